@@ -1,0 +1,5 @@
+# The libraries that the product needs. toolchain/setup.sh installs them on Debian and Ubuntu.
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(nlohmann_json REQUIRED)

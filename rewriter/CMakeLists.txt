@@ -1,0 +1,8 @@
+ffmafix_add_subfolders()
+
+ffmafix_layer(rewriter
+  USES rewriter/isa
+       rewriter/cubin
+  LINKS nlohmann_json::nlohmann_json Threads::Threads)
+set_source_files_properties(version.cpp PROPERTIES
+  COMPILE_DEFINITIONS FFMAFIX_VERSION="${PROJECT_VERSION}")

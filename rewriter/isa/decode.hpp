@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "rewriter/isa/arch.hpp"
+#include "rewriter/isa/registers.hpp"
+#include "rewriter/isa/word.hpp"
+
+namespace ffmafix::isa {
+
+/// How an instruction is timed, on the architecture that it was decoded for.
+enum class Unit : std::uint8_t {
+  fp32,       ///< FFMA, FMUL, FADD
+  imad,       ///< the FP32 pipe's integer work with one result register: IMAD (not .WIDE, .HI), IDP
+  alu,        ///< LOP3, SEL, FSEL, FSETP, ISETP, PRMT, MOV, IADD3, SHF, LEA, FMNMX, IMNMX, PLOP3
+  fixed,      ///< any other fixed latency of at most 16 cycles: IMAD.WIDE, FP16, CS2R, VOTE, NOP
+  uniform,    ///< the uniform datapath, with a fixed latency
+  fp64,       ///< with or without scoreboards, by architecture
+  tensor,     ///< HMMA, IMMA, DMMA, BMMA, QMMA; with or without scoreboards
+  warpgroup,  ///< HGMMA and its kin, which run until WARPGROUP.DEPBAR
+  variable,   ///< reads and writes registers after issue: memory, texture, MUFU, SHFL, S2R, ...
+  control,    ///< branches, calls, barriers, waits and all else that no code may be moved across
+};
+
+/// What an instruction reads and writes, with every register of a wide or implicit operand. A call
+/// or a return has only the operands that it names; calling conventions belong to the analysis.
+struct Effects {
+  std::string_view mnemonic;  ///< without modifiers: "LDG"
+  Unit unit = Unit::control;
+  RegisterSet reads;   ///< the guard included
+  RegisterSet writes;  ///< all that it may write
+  RegisterSet kills;   ///< those of `writes` whose old value is lost whenever the guard holds
+};
+
+/// Nothing if the tables lack the opcode, or a modifier that decides an operand's width.
+std::optional<Effects> decode_effects(Arch arch, Word word);
+
+}  // namespace ffmafix::isa

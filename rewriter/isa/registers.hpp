@@ -1,0 +1,127 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+namespace ffmafix::isa {
+
+enum class Reg : std::uint8_t { stack_pointer = 1, zero = 255 };
+enum class Pred : std::uint8_t { always = 7 };
+enum class UniformReg : std::uint8_t { zero = 63 };
+enum class UniformPred : std::uint8_t { always = 7 };
+
+constexpr unsigned number(Reg reg) { return static_cast<unsigned>(reg); }
+constexpr unsigned number(Pred pred) { return static_cast<unsigned>(pred); }
+
+/// A set over all four register files. RZ, PT, URZ and UPT hold no value and are never members.
+class RegisterSet {
+ public:
+  /// R0 up to, but without, R`count`.
+  static constexpr RegisterSet general_below(unsigned count) {
+    RegisterSet set;
+    for (unsigned i = 0; i < 4 && count > 64 * i; ++i) {
+      set.words_[i] = count >= 64 * (i + 1) ? ~0ULL : (1ULL << count % 64) - 1;
+    }
+    set.erase(Reg::zero);
+    return set;
+  }
+  static constexpr RegisterSet all_general() { return general_below(255); }
+  static constexpr RegisterSet all_predicates() {
+    RegisterSet set;
+    set.words_[kPredicates / 64] = 0x7f;
+    return set;
+  }
+  static constexpr RegisterSet everything() {
+    RegisterSet set = all_general();
+    set.words_[kUniform / 64] = ~0ULL >> 1;
+    set.words_[kPredicates / 64] = 0x7f7f;
+    return set;
+  }
+  template <class... Names>
+  static constexpr RegisterSet of(Names... names) {
+    RegisterSet set;
+    (set.insert(names), ...);
+    return set;
+  }
+
+  template <class Name>
+  constexpr void insert(Name name) {
+    if (holds_value(name)) words_[bit(name) / 64] |= 1ULL << bit(name) % 64;
+  }
+  template <class Name>
+  constexpr void erase(Name name) {
+    words_[bit(name) / 64] &= ~(1ULL << bit(name) % 64);
+  }
+  template <class Name>
+  constexpr bool contains(Name name) const {
+    return (words_[bit(name) / 64] >> bit(name) % 64 & 1) != 0;
+  }
+
+  constexpr bool empty() const { return !intersects(*this); }
+  constexpr bool intersects(const RegisterSet& other) const {
+    std::uint64_t common = 0;
+    for (unsigned i = 0; i < kWords; ++i) common |= words_[i] & other.words_[i];
+    return common != 0;
+  }
+  constexpr unsigned general_count() const {
+    unsigned count = 0;
+    for (unsigned i = 0; i < 4; ++i) count += std::popcount(words_[i]);
+    return count;
+  }
+  constexpr std::optional<Reg> lowest_general() const {
+    for (unsigned i = 0; i < 4; ++i) {
+      if (words_[i] != 0) return Reg(64 * i + std::countr_zero(words_[i]));
+    }
+    return std::nullopt;
+  }
+  /// One more than the highest general register's number; 0 if there is none.
+  constexpr unsigned general_extent() const {
+    for (unsigned i = 4; i-- > 0;) {
+      if (words_[i] != 0) return 64 * i + unsigned(std::bit_width(words_[i]));
+    }
+    return 0;
+  }
+  template <class Visit>
+  constexpr void for_each_general(Visit visit) const {
+    for (unsigned i = 0; i < 4; ++i) {
+      for (std::uint64_t rest = words_[i]; rest != 0; rest &= rest - 1) {
+        visit(Reg(64 * i + std::countr_zero(rest)));
+      }
+    }
+  }
+
+  constexpr RegisterSet& operator|=(const RegisterSet& other) {
+    for (unsigned i = 0; i < kWords; ++i) words_[i] |= other.words_[i];
+    return *this;
+  }
+  constexpr RegisterSet& operator&=(const RegisterSet& other) {
+    for (unsigned i = 0; i < kWords; ++i) words_[i] &= other.words_[i];
+    return *this;
+  }
+  constexpr RegisterSet& operator-=(const RegisterSet& other) {
+    for (unsigned i = 0; i < kWords; ++i) words_[i] &= ~other.words_[i];
+    return *this;
+  }
+  friend constexpr RegisterSet operator|(RegisterSet a, const RegisterSet& b) { return a |= b; }
+  friend constexpr RegisterSet operator&(RegisterSet a, const RegisterSet& b) { return a &= b; }
+  friend constexpr RegisterSet operator-(RegisterSet a, const RegisterSet& b) { return a -= b; }
+  bool operator==(const RegisterSet&) const = default;
+
+ private:
+  static constexpr unsigned kWords = 6, kUniform = 256, kPredicates = 320, kUniformPredicates = 328;
+
+  static constexpr unsigned bit(Reg name) { return unsigned(name); }
+  static constexpr unsigned bit(UniformReg name) { return kUniform + unsigned(name); }
+  static constexpr unsigned bit(Pred name) { return kPredicates + unsigned(name); }
+  static constexpr unsigned bit(UniformPred name) { return kUniformPredicates + unsigned(name); }
+  static constexpr bool holds_value(Reg name) { return name != Reg::zero; }
+  static constexpr bool holds_value(UniformReg name) { return name < UniformReg::zero; }
+  static constexpr bool holds_value(Pred name) { return name < Pred::always; }
+  static constexpr bool holds_value(UniformPred name) { return name < UniformPred::always; }
+
+  std::array<std::uint64_t, kWords> words_{};
+};
+
+}  // namespace ffmafix::isa

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rewriter/support/error.hpp"
+
+namespace ffmafix {
+
+/// What becomes of an FFMA; docs/accuracy.md has each mode's promise.
+enum class Mode { safe, exact, split, throttled };
+
+std::string_view name_of(Mode mode);
+
+struct Rules {
+  bool ffma = true;
+  bool dp4a = false;
+};
+
+/// The translator's settings, checked and complete.
+struct Policy {
+  Mode mode = Mode::safe;
+  Rules rules;
+  /// Shell patterns for the kernels that are exact in any mode.
+  std::vector<std::string> exact_kernels;
+  /// A card's architecture. Cubins that such a card cannot run pass untouched.
+  std::optional<unsigned> card_sm;
+  /// Unsupported architectures that pass untouched instead of being refused.
+  std::vector<unsigned> allowed_sms;
+  bool allow_every_sm = false;
+};
+
+enum class Treatment { rewrite, pass, refuse };
+
+/// What `policy` does with code for an architecture, such as 80 for sm_80.
+Treatment treatment_of(const Policy& policy, unsigned sm);
+
+/// The error for an architecture whose treatment is `refuse`; `name` is like "sm_120".
+Failure refuse_architecture(std::string_view name);
+
+/// Equal for two policies only if they rewrite alike: for cache keys.
+std::string fingerprint(const Policy& policy);
+
+}  // namespace ffmafix

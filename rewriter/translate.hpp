@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rewriter/policy.hpp"
+#include "rewriter/support/bytes.hpp"
+#include "rewriter/support/error.hpp"
+
+namespace ffmafix {
+
+/// An FFMA that needs its single rounding.
+struct SensitiveFfma {
+  std::uint32_t offset = 0;  ///< in the original code
+  std::string_view reason;   ///< a fixed identifier, such as "newton-step"
+};
+
+/// What happened to one code section: a kernel with its subroutines, or a separate function.
+struct KernelReport {
+  std::string name;
+  unsigned ffma_found = 0;  ///< the sum of the next three
+  unsigned ffma_split = 0;
+  unsigned ffma_exact = 0;
+  unsigned ffma_left = 0;
+  unsigned dp4a_found = 0;
+  unsigned dp4a_left = 0;
+  unsigned registers_before = 0;
+  unsigned registers_after = 0;
+  unsigned code_bytes_before = 0;
+  unsigned code_bytes_after = 0;
+  unsigned spill_bytes = 0;  ///< stack added for each thread
+  std::vector<SensitiveFfma> sensitive;
+};
+
+enum class Outcome {
+  rewritten,
+  unchanged,  ///< it held nothing to rewrite
+  passed,     ///< the policy lets its architecture through; `kernels` is empty
+};
+
+struct CubinReport {
+  std::string architecture;  ///< "sm_90a"
+  Outcome outcome = Outcome::unchanged;
+  std::vector<KernelReport> kernels;
+};
+
+struct Translation {
+  Bytes cubin;  ///< the input's bytes unless the outcome is `rewritten`
+  CubinReport report;
+};
+
+/// Rewrites one cubin. Deterministic, idempotent, and safe to call from several threads at once.
+/// The caller names the file in an error.
+Result<Translation> translate(ByteView cubin, const Policy& policy);
+
+}  // namespace ffmafix
