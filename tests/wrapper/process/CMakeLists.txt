@@ -1,0 +1,1 @@
+ffmafix_test(process LINKS ffmafix_wrapper_process)

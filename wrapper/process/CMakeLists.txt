@@ -1,0 +1,1 @@
+ffmafix_layer(wrapper/process LINKS Boost::headers Threads::Threads)
