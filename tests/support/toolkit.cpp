@@ -1,0 +1,74 @@
+#include "tests/support/toolkit.hpp"
+
+#include <cstdlib>
+#include <ostream>
+
+#include "tests/support/command.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/text.hpp"
+
+namespace ffmafix::test {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr const char* kSetupRemedy = "install micromamba or conda, then run toolchain/setup.sh";
+
+Result<fs::path> find_nvcc() {
+  if (auto on_path = find_program("nvcc")) return on_path;
+  for (const char* root : {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH")}) {
+    if (root != nullptr && fs::exists(fs::path(root) / "bin/nvcc")) {
+      return fs::path(root) / "bin/nvcc";
+    }
+  }
+  if (fs::exists("/usr/local/cuda/bin/nvcc")) return "/usr/local/cuda/bin/nvcc";
+  return fail("there is no nvcc", "install CUDA 12 or 13 and put its bin folder on PATH");
+}
+
+Result<Toolkit> toolkit_around(const fs::path& nvcc) {
+  FFMAFIX_TRY(const std::string version, output_of({.words = {nvcc, "--version"}}));
+  return Toolkit{.release = std::string(between(version, "release ", ",")), .nvcc = nvcc};
+}
+
+}  // namespace
+
+std::vector<std::string> Toolkit::targets() const {
+  std::vector<std::string> all = {"sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_90a"};
+  if (!release.starts_with("12.")) all.erase(all.begin());
+  return all;
+}
+
+fs::path Toolkit::root() const { return fs::weakly_canonical(nvcc).parent_path().parent_path(); }
+
+Result<fs::path> Toolkit::tool(std::string_view name) const {
+  for (const fs::path& folder : {root(), repository_path(".toolkits/tools-" + release)}) {
+    if (fs::exists(folder / "bin" / name)) return folder / "bin" / name;
+  }
+  return fail("CUDA " + release + " has no " + std::string(name) + " here", kSetupRemedy);
+}
+
+Result<Toolkit> default_toolkit() { return find_nvcc().and_then(toolkit_around); }
+
+Result<Toolkit> older_toolkit() {
+  const fs::path nvcc = repository_path(".toolkits/cuda-12.9/bin/nvcc");
+  if (!fs::exists(nvcc)) return fail("CUDA 12.9 is not in .toolkits", kSetupRemedy);
+  return Toolkit{.release = "12.9", .nvcc = nvcc};
+}
+
+Result<Toolkit> toolkit_of(ToolkitChoice choice) {
+  return choice == ToolkitChoice::user ? default_toolkit() : older_toolkit();
+}
+
+std::ostream& operator<<(std::ostream& stream, ToolkitChoice choice) {
+  return stream << (choice == ToolkitChoice::user ? "user" : "older");
+}
+
+Result<std::string> disassemble(const Toolkit& toolkit, ByteView cubin,
+                                std::vector<std::string> options) {
+  FFMAFIX_TRY(const fs::path nvdisasm, toolkit.tool("nvdisasm"));
+  const TemporaryFolder folder;
+  options.insert(options.begin(), nvdisasm);
+  options.push_back(folder.write("code.cubin", as_text(cubin)));
+  return output_of({.words = options});
+}
+
+}  // namespace ffmafix::test

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "rewriter/support/bytes.hpp"
+#include "rewriter/support/error.hpp"
+
+namespace ffmafix::test {
+
+struct Toolkit {
+  std::string release;  ///< "13.0"
+  /// Empty for a toolkit that is not installed and of which the cache holds cubins.
+  std::filesystem::path nvcc;
+
+  /// Those of sm_70, 75, 80, 86, 89, 90 and 90a that it compiles for.
+  std::vector<std::string> targets() const;
+  /// Its nvdisasm or cuobjdump: beside nvcc, else in .toolkits/tools-RELEASE.
+  Result<std::filesystem::path> tool(std::string_view name) const;
+  /// The folder that holds its bin/ and include/.
+  std::filesystem::path root() const;
+};
+
+/// The user's toolkit: nvcc on PATH, else under CUDA_HOME, CUDA_PATH or /usr/local/cuda.
+Result<Toolkit> default_toolkit();
+
+/// CUDA 12.9 in .toolkits/cuda-12.9, which has sm_70 and the older ELF ABI.
+Result<Toolkit> older_toolkit();
+
+/// Both toolkits, for `testing::ValuesIn(kToolkitChoices)`; a test then needs `toolkit_of`.
+enum class ToolkitChoice { user, older };
+inline constexpr ToolkitChoice kToolkitChoices[] = {ToolkitChoice::user, ToolkitChoice::older};
+Result<Toolkit> toolkit_of(ToolkitChoice choice);
+std::ostream& operator<<(std::ostream& stream, ToolkitChoice choice);
+
+/// What the toolkit's nvdisasm prints for a cubin, or for raw words with `--binary`.
+Result<std::string> disassemble(const Toolkit& toolkit, ByteView cubin,
+                                std::vector<std::string> options = {"-c"});
+
+}  // namespace ffmafix::test
