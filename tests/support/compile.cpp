@@ -17,7 +17,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 Words header_words(std::string_view text, std::string_view label) {
-  return split(between(text, label, "\n"), " ,\r");
+  return words_of(between(text, label, "\n"), " ,\r");
 }
 
 Words operator+(Words words, const Words& more) {

@@ -5,10 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "rewriter/support/text.hpp"
+
 namespace ffmafix::test {
 
 /// The non-empty parts of `text` between any of the `separators`.
-inline std::vector<std::string> split(std::string_view text, std::string_view separators) {
+inline std::vector<std::string> words_of(std::string_view text,
+                                         std::string_view separators = " \t\r\n") {
   std::vector<std::string> parts;
   while (!text.empty()) {
     const std::size_t end = std::min(text.find_first_of(separators), text.size());
@@ -25,10 +28,6 @@ inline std::string_view between(std::string_view text, std::string_view opening,
   if (start == std::string_view::npos) return {};
   text.remove_prefix(start + opening.size());
   return text.substr(0, text.find(closing));
-}
-
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
 }
 
 inline std::size_t count_of(std::string_view text, std::string_view part) {
