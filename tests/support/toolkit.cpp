@@ -32,7 +32,7 @@ Result<Toolkit> toolkit_around(const fs::path& nvcc) {
 }  // namespace
 
 std::vector<std::string> Toolkit::targets() const {
-  std::vector<std::string> all = {"sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_90a"};
+  std::vector<std::string> all(std::begin(kTargets), std::end(kTargets));
   if (!release.starts_with("12.")) all.erase(all.begin());
   return all;
 }
@@ -51,7 +51,7 @@ Result<Toolkit> default_toolkit() { return find_nvcc().and_then(toolkit_around);
 Result<Toolkit> older_toolkit() {
   const fs::path nvcc = repository_path(".toolkits/cuda-12.9/bin/nvcc");
   if (!fs::exists(nvcc)) return fail("CUDA 12.9 is not in .toolkits", kSetupRemedy);
-  return Toolkit{.release = "12.9", .nvcc = nvcc};
+  return Toolkit{.release = kOlderRelease, .nvcc = nvcc};
 }
 
 Result<Toolkit> toolkit_of(ToolkitChoice choice) {

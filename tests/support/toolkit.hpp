@@ -9,12 +9,16 @@
 
 namespace ffmafix::test {
 
+inline constexpr const char* kTargets[] = {"sm_70", "sm_75", "sm_80", "sm_86",
+                                           "sm_89", "sm_90", "sm_90a"};
+inline constexpr const char* kOlderRelease = "12.9";
+
 struct Toolkit {
   std::string release;  ///< "13.0"
   /// Empty for a toolkit that is not installed and of which the cache holds cubins.
   std::filesystem::path nvcc;
 
-  /// Those of sm_70, 75, 80, 86, 89, 90 and 90a that it compiles for.
+  /// Those of `kTargets` that it compiles for.
   std::vector<std::string> targets() const;
   /// Its nvdisasm or cuobjdump: beside nvcc, else in .toolkits/tools-RELEASE.
   Result<std::filesystem::path> tool(std::string_view name) const;

@@ -1,0 +1,1 @@
+ffmafix_add_subfolders()

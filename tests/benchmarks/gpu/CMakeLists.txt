@@ -1,0 +1,3 @@
+add_executable(gpu_benchmark main.cpp)
+target_link_libraries(gpu_benchmark PRIVATE ffmafix_test_gpu ffmafix_test_rewriting)
+target_compile_options(gpu_benchmark PRIVATE -O0)

@@ -1,0 +1,163 @@
+#include <fmt/core.h>
+
+#include "tests/gpu/gpu_fixture.hpp"
+#include "tests/gpu/harness/driver.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/compare.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/parallel.hpp"
+#include "tests/support/rewriting/rewriting.hpp"
+#include "tests/support/text.hpp"
+
+namespace ffmafix::test {
+namespace {
+
+using Words = std::vector<std::string>;
+constexpr std::chrono::seconds kLimit(8);
+constexpr double kTolerance = 1e-4;
+
+struct Kernel {
+  std::string name;
+  Bytes stock;
+
+  std::vector<float> run(ByteView cubin) const { return run_shared_kernel(cubin, name); }
+};
+
+class SharedKernels : public GpuTest {
+ protected:
+  /// -G leaves out the kernels that manage their own registers.
+  std::vector<Kernel> compile_all(const Words& flags = {}) const {
+    std::vector<Source> sources = shared_kernels();
+    std::erase_if(sources, [&](const Source& source) {
+      return !can_run(source) || (flags == Words{"-G"} && !source.supports(target_));
+    });
+    std::vector<Kernel> kernels(sources.size());
+    parallel_for(sources.size(), [&](std::size_t i) {
+      kernels[i] = {.name = sources[i].name, .stock = compile(sources[i], flags)};
+    });
+    return kernels;
+  }
+
+  static void check_each(const std::vector<Kernel>& kernels, std::string_view claim,
+                         const std::function<std::string(const Kernel&)>& check) {
+    Words names;
+    for (const Kernel& kernel : kernels) names.push_back(kernel.name);
+    const std::size_t passed =
+        expect_no_complaints(names, kLimit, [&](std::size_t i) { return check(kernels[i]); });
+    fmt::print("{} of {} kernels {}\n", passed, kernels.size(), claim);
+  }
+
+  /// Files for launch_kernels: each kernel in every mode that leaves no FFMA, or outside a full
+  /// sweep in one of them.
+  Words write_rewrites(const std::vector<Kernel>& kernels, const TemporaryFolder& folder) const {
+    constexpr Mode kWithoutFfma[] = {Mode::safe, Mode::exact, Mode::split};
+    Words files;
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      for (std::size_t m = 0; m < (full_sweep() ? std::size(kWithoutFfma) : 1); ++m) {
+        const Mode mode = kWithoutFfma[(i + m + std::size_t(GetParam())) % std::size(kWithoutFfma)];
+        files.push_back(folder.write(fmt::format("{}/{}.cubin", name_of(mode), kernels[i].name),
+                                     as_text(rewritten(kernels[i].stock, mode))));
+      }
+    }
+    return files;
+  }
+
+  static process::Finished launch_under(Words tool, const Words& files) {
+    tool.insert(tool.begin(), {"timeout", "300"});
+    tool.push_back(build_path("tests/bin/launch_kernels"));
+    tool.insert(tool.end(), files.begin(), files.end());
+    return run({.words = tool});
+  }
+};
+
+std::string exact_differences(const Kernel& kernel) {
+  return bit_differences(kernel.run(kernel.stock),
+                         kernel.run(rewritten(kernel.stock, Mode::exact)));
+}
+
+TEST_P(SharedKernels, StayCloseToStockAndKeepTheirBlockSizes) {
+  const auto kernels = compile_all();
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  check_each(kernels, "are within 1e-4 of stock in every mode", [](const Kernel& kernel) {
+    const std::vector<float> expected = kernel.run(kernel.stock);
+    if (std::ranges::count(expected, 0.0F) == std::ssize(expected)) return std::string("no output");
+    const int block = gpu::Module(kernel.stock).largest_block(kernel.name);
+    for (const Mode mode : kModes) {
+      const Bytes cubin = rewritten(kernel.stock, mode);
+      std::string complaint = differences_beyond(kTolerance, expected, kernel.run(cubin));
+      // `split` is documented to break the range reduction that this kernel takes.
+      if (mode == Mode::split && kernel.name == "libm_slow_path") complaint.clear();
+      if (gpu::Module(cubin).largest_block(kernel.name) < block) complaint = "lost a block size";
+      if (!complaint.empty()) return fmt::format("{}: {}", name_of(mode), complaint);
+    }
+    return std::string();
+  });
+}
+
+TEST_P(SharedKernels, HaveStocksBitsInExact) {
+  const auto kernels = compile_all();
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  check_each(kernels, "have stock's bits", exact_differences);
+}
+
+TEST_P(SharedKernels, HaveStocksBitsInExactWithOtherFlags) {
+  std::vector<std::pair<std::string, std::vector<Kernel>>> builds;
+  for (const char* flag : {"-G", "--use_fast_math"}) builds.emplace_back(flag, compile_all({flag}));
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  for (const auto& [flag, kernels] : builds) {
+    check_each(kernels, "have stock's bits with " + flag, exact_differences);
+  }
+}
+
+TEST_P(SharedKernels, SplitContractionsIntoTheBitsOfFmadFalse) {
+  std::vector<Kernel> kernels = compile_all();
+  std::map<std::string, Bytes> unfused;
+  for (const Kernel& kernel : compile_all({"-fmad=false"})) {
+    if (count_ffma(kernel.stock) == 0) unfused[kernel.name] = kernel.stock;
+  }
+  std::erase_if(kernels, [&](const Kernel& kernel) { return !unfused.contains(kernel.name); });
+  ASSERT_GE(kernels.size(), 20U);
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  check_each(kernels, "have the bits of -fmad=false", [&](const Kernel& kernel) {
+    return bit_differences(kernel.run(unfused.at(kernel.name)),
+                           kernel.run(rewritten(kernel.stock, Mode::split)));
+  });
+}
+
+TEST_P(SharedKernels, KeepComputeSanitizerQuiet) {
+  const auto kernels = compile_all();
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  FFMAFIX_NEED(const auto sanitizer, find_program("compute-sanitizer"));
+  const TemporaryFolder folder;
+  const Words files = write_rewrites(kernels, folder);
+  const auto finished = launch_under({sanitizer, "--print-limit", "3"}, files);
+  EXPECT_TRUE(contains(finished.out, fmt::format("launched {} kernels", files.size())) &&
+              contains(finished.out, "ERROR SUMMARY: 0 errors"))
+      << finished.out << finished.err;
+}
+
+TEST_P(SharedKernels, ExecuteNoFfmaAsNcuCountsThem) {
+  constexpr const char* kMetric = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum";
+  const auto kernels = compile_all();
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  FFMAFIX_NEED(const auto ncu, find_program("ncu"));
+  const TemporaryFolder folder;
+  Words files = write_rewrites(kernels, folder);
+  // A stock kernel goes last, to show that the counter counts.
+  files.push_back(folder.write(kernels[0].name + ".cubin", as_text(kernels[0].stock)));
+  const auto finished = launch_under(
+      {ncu, "--csv", "--clock-control", "none", "--cache-control", "none", "--metrics", kMetric},
+      files);
+  Words counts;
+  for (const std::string& line : words_of(finished.out, "\n")) {
+    if (contains(line, kMetric)) counts.push_back(words_of(line, "\"").back());
+  }
+  ASSERT_EQ(counts.size(), files.size()) << finished.out.substr(0, 2000) << finished.err;
+  EXPECT_NE(counts.back(), "0");
+  for (std::size_t i = 0; i + 1 < files.size(); ++i) EXPECT_EQ(counts[i], "0") << files[i];
+}
+
+FFMAFIX_WITH_BOTH_TOOLKITS(SharedKernels);
+
+}  // namespace
+}  // namespace ffmafix::test

@@ -1,0 +1,2 @@
+add_library(ffmafix_test_rewriting STATIC rewriting.cpp)
+target_link_libraries(ffmafix_test_rewriting PUBLIC ffmafix_test_support ffmafix_rewriter)

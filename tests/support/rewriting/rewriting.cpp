@@ -1,0 +1,40 @@
+#include "tests/support/rewriting/rewriting.hpp"
+
+#include <algorithm>
+
+#include "rewriter/cubin/target.hpp"
+#include "tests/support/must.hpp"
+
+namespace ffmafix::test {
+
+Bytes rewritten(ByteView cubin, Mode mode) { return must(translate(cubin, {.mode = mode})).cubin; }
+
+unsigned count_ffma(ByteView cubin) {
+  unsigned count = 0;
+  with_each_word(cubin, [&](isa::Word word) {
+    count += isa::is_ffma(word);
+    return word;
+  });
+  return count;
+}
+
+Bytes with_each_word(ByteView cubin, const std::function<isa::Word(isa::Word)>& change) {
+  Bytes changed(cubin.begin(), cubin.end());
+  for (const cubin::Section& section : must(cubin::read(cubin)).sections) {
+    if (!cubin::is_code(section)) continue;
+    for (std::size_t at = 0; at < section.data.size(); at += isa::kWordBytes) {
+      store(changed, section.header.sh_offset + at, change(*load<isa::Word>(section.data, at)));
+    }
+  }
+  return changed;
+}
+
+const KernelReport& report_of(const Translation& translation, std::string_view kernel) {
+  const auto found = std::ranges::find(translation.report.kernels, kernel, &KernelReport::name);
+  if (found == translation.report.kernels.end()) {
+    throw std::runtime_error("the report lacks " + std::string(kernel));
+  }
+  return *found;
+}
+
+}  // namespace ffmafix::test

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "rewriter/isa/word.hpp"
+#include "rewriter/translate.hpp"
+
+namespace ffmafix::test {
+
+inline constexpr Mode kModes[] = {Mode::split, Mode::safe, Mode::throttled, Mode::exact};
+
+/// The test fails if the translator refuses.
+Bytes rewritten(ByteView cubin, Mode mode);
+
+/// Counts by opcode in every code section, without the translator.
+unsigned count_ffma(ByteView cubin);
+
+/// `cubin` with each instruction replaced by what `change` makes of it.
+Bytes with_each_word(ByteView cubin, const std::function<isa::Word(isa::Word)>& change);
+
+const KernelReport& report_of(const Translation& translation, std::string_view kernel);
+
+}  // namespace ffmafix::test
