@@ -3,6 +3,8 @@ ffmafix_add_subfolders()
 ffmafix_layer(rewriter
   USES rewriter/isa
        rewriter/cubin
+       rewriter/container
+       rewriter/ptx
   LINKS nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS FFMAFIX_VERSION="${PROJECT_VERSION}")

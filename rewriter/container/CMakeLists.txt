@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/container LINKS Codecs::zstd Codecs::lz4)

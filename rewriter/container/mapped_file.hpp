@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "rewriter/support/bytes.hpp"
+#include "rewriter/support/error.hpp"
+
+namespace ffmafix::container {
+
+/// A file's bytes, mapped so that they take no heap. A pipe is read instead.
+class MappedFile {
+ public:
+  static Result<MappedFile> open(const std::filesystem::path& path);
+
+  /// Valid while this object or a copy of it lives.
+  ByteView bytes() const { return bytes_; }
+
+ private:
+  MappedFile(ByteView bytes, std::shared_ptr<const void> owner)
+      : bytes_(bytes), owner_(std::move(owner)) {}
+
+  ByteView bytes_;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace ffmafix::container

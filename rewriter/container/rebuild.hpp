@@ -1,0 +1,12 @@
+#pragma once
+
+#include "rewriter/container/fatbin.hpp"
+
+namespace ffmafix::container {
+
+/// `file` with some of the images that `find_images` gave replaced or removed. A hidden image may
+/// not be edited, and a fatbin that has to stay in place must still fit. The result points into
+/// both arguments.
+Result<Rope> rebuild(ByteView file, const Edits& edits);
+
+}  // namespace ffmafix::container

@@ -1,0 +1,102 @@
+#include "rewriter/container/scan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "rewriter/container/elf_file.hpp"
+#include "rewriter/container/format.hpp"
+#include "rewriter/container/limits.hpp"
+
+namespace ffmafix::container {
+namespace {
+
+/// Looks at what starts at `at`, and records it if it is device code. Returns where the search goes
+/// on, or nothing for a lead that took work and came to nothing.
+using Examiner = std::optional<std::size_t> (*)(ByteView data, std::size_t at, Sightings& found);
+
+std::optional<std::size_t> examine_fatbin(ByteView data, std::size_t at, Sightings& found) {
+  auto fatbin = read_fatbin(data.subspan(at));
+  if (!fatbin) return std::nullopt;
+  return at + found.fatbins.emplace_back(std::move(*fatbin)).bytes.size();
+}
+
+std::optional<std::size_t> examine_elf(ByteView data, std::size_t at, Sightings& found) {
+  if (format_of(data.subspan(at)) != Format::cubin) return at + 1;
+  const auto cubin = leading_cubin(data.subspan(at));
+  if (!cubin) return std::nullopt;
+  found.loose.push_back({ImageKind::cubin, {*cubin, Compression::none, cubin->size()}});
+  return at + cubin->size();
+}
+
+std::optional<std::size_t> examine_zstd(ByteView data, std::size_t at, Sightings& found) {
+  constexpr std::size_t kEnoughToTell = 1024;
+  const Bytes start = peek_zstd_frame(data.subspan(at), kEnoughToTell);
+  if (start.empty()) return std::nullopt;
+  const Format format = format_of(start);
+  const auto frame = whole_zstd_frame(data.subspan(at));
+  if (format == Format::cubin || format == Format::ptx || format == Format::fatbin) {
+    const ImageKind kind = !frame || format == Format::fatbin ? ImageKind::unknown
+                           : format == Format::cubin          ? ImageKind::cubin
+                                                              : ImageKind::ptx;
+    found.loose.push_back({kind, frame.value_or(Payload{data.subspan(at, 0)})});
+  }
+  if (!frame) return std::nullopt;
+  return at + frame->stored.size();
+}
+
+/// PTX lies in data as a C string. Compilers hold fragments of it too, which define no code.
+std::optional<std::size_t> examine_ptx(ByteView data, std::size_t at, Sightings& found) {
+  const std::string_view rest = as_text(data.subspan(at));
+  const std::string_view text = rest.substr(0, rest.find('\0'));
+  const auto has = [&](std::string_view word) { return text.find(word) != text.npos; };
+  if (has(".target") && (has(".entry") || has(".func")) && has("}")) {
+    found.loose.push_back({ImageKind::ptx, {as_bytes(text), Compression::none, text.size()}});
+  }
+  return at + text.size();
+}
+
+struct Lead {
+  std::string_view signature;
+  Examiner examine;
+};
+
+constexpr std::array<Lead, 4> kLeads = {{
+    {kFatbinSignature, examine_fatbin},
+    {ELFMAG, examine_elf},
+    {"\x28\xb5\x2f\xfd", examine_zstd},
+    {".version", examine_ptx},
+}};
+
+std::size_t find(ByteView data, std::size_t from, std::string_view signature) {
+  if (from >= data.size()) return data.size();
+  const void* hit =
+      ::memmem(data.data() + from, data.size() - from, signature.data(), signature.size());
+  return hit == nullptr ? data.size() : static_cast<const std::uint8_t*>(hit) - data.data();
+}
+
+}  // namespace
+
+Status scan(ByteView data, Sightings& found) {
+  std::array<std::size_t, kLeads.size()> next{};
+  for (std::size_t i = 0; i < next.size(); ++i) next[i] = find(data, 0, kLeads[i].signature);
+  std::uint64_t false_leads = 0;
+  while (true) {
+    const auto nearest = std::ranges::min_element(next) - next.begin();
+    const std::size_t at = next[nearest];
+    if (at == data.size()) return {};
+    const auto resume = kLeads[nearest].examine(data, at, found);
+    if (!resume && ++false_leads > kMaxFalseLeads) {
+      return over_limit("places that only look like device code", kMaxFalseLeads);
+    }
+    if (found.fatbins.size() + found.loose.size() > kMaxImages) {
+      return over_limit("images", kMaxImages);
+    }
+    const std::size_t from = resume.value_or(at + 1);
+    for (std::size_t i = 0; i < next.size(); ++i) {
+      if (next[i] < from) next[i] = find(data, from, kLeads[i].signature);
+    }
+  }
+}
+
+}  // namespace ffmafix::container

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "rewriter/container/fatbin.hpp"
+
+namespace ffmafix::container {
+
+/// An image that lies in a program's data, outside any fatbin.
+struct LooseImage {
+  ImageKind kind = ImageKind::unknown;
+  Payload payload;
+};
+
+struct Sightings {
+  std::vector<Fatbin> fatbins;
+  std::vector<LooseImage> loose;
+};
+
+/// Searches arbitrary data for fatbins, cubins and PTX, plain or in zstd frames, and appends them
+/// to `found` in order.
+Status scan(ByteView data, Sightings& found);
+
+}  // namespace ffmafix::container

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "rewriter/audit.hpp"
+
+namespace ffmafix::cli {
+
+enum class Detail { architectures, kernels };
+
+/// Indented lines that sum up the images by kind and architecture.
+std::string describe_images(const std::vector<ImageAudit>& images, Detail detail);
+
+}  // namespace ffmafix::cli

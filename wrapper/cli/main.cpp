@@ -1,0 +1,48 @@
+#include <cstdio>
+#include <system_error>
+
+#include "wrapper/cli/command_line.hpp"
+#include "wrapper/cli/subcommands.hpp"
+
+namespace ffmafix::cli {
+namespace {
+
+Result<Exit> dispatch(const std::vector<std::string>& words) {
+  const std::vector<Subcommand> subcommands = {
+      audit_subcommand(),
+      rewrite_subcommand(),
+  };
+  FFMAFIX_TRY(Parsed parsed, parse_command_line(subcommands, words));
+  if (const auto* text = std::get_if<std::string>(&parsed)) {
+    std::fputs(text->c_str(), stdout);
+    return Exit::success;
+  }
+  auto& [subcommand, invocation] = std::get<Request>(parsed);
+  invocation.settings = with_environment(std::move(invocation.settings), subcommand->settings);
+  FFMAFIX_TRY(invocation.policy, resolve_policy(invocation.settings));
+  return subcommand->run(invocation);
+}
+
+Result<Exit> run_to_the_end(const std::vector<std::string>& words) {
+  try {
+    FFMAFIX_TRY(const Exit exit, dispatch(words));
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      return fail("cannot write to standard output");
+    }
+    return exit;
+  } catch (const std::bad_alloc&) {
+    return fail("there is not enough memory");
+  } catch (const std::exception& exception) {
+    return fail(exception.what());
+  }
+}
+
+}  // namespace
+}  // namespace ffmafix::cli
+
+int main(int argc, char** argv) {
+  using namespace ffmafix::cli;
+  const ffmafix::Result<Exit> exit = run_to_the_end({argv + 1, argv + argc});
+  if (!exit) print_error(exit.error());
+  return static_cast<int>(exit.value_or(Exit::error));
+}

@@ -1,0 +1,107 @@
+#include "rewriter/rewrite.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "rewriter/support/file.hpp"
+#include "wrapper/cli/audit_text.hpp"
+#include "wrapper/cli/subcommands.hpp"
+
+namespace ffmafix::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A percentage on the terminal, erased at the end of the scope.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (shown_) std::fputs("\r\033[K", stderr);
+  }
+
+  void show(std::uint64_t done, std::uint64_t total) {
+    if (!is_terminal_ || done >= total || shown_ == 100 * done / total) return;
+    shown_ = 100 * done / total;
+    fmt::print(stderr, "\rffmafix: rewriting, {}%", *shown_);
+  }
+
+ private:
+  bool is_terminal_ = ::isatty(STDERR_FILENO) != 0;
+  std::optional<std::uint64_t> shown_;
+};
+
+Result<Rewrite> rewrite_with_progress(ByteView file, std::string_view name, const Policy& policy) {
+  ProgressLine line;
+  return rewrite_file(file, name, policy,
+                      [&](std::uint64_t done, std::uint64_t total) { line.show(done, total); });
+}
+
+/// Nothing for a pipe. A copy with another owner or group must not run as them.
+std::optional<fs::perms> permissions_of(const fs::path& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  const bool ours = status.st_uid == ::geteuid() && status.st_gid == ::getegid();
+  return fs::perms(status.st_mode) & (ours ? fs::perms::mask : fs::perms::all);
+}
+
+std::string summary_of(const Rewrite& rewrite) {
+  std::uint64_t rewritten = 0, passed = 0, replaced = 0, kept = 0, dp4a = 0;
+  for (const ReportedCubin& cubin : rewrite.report.cubins) {
+    rewritten += cubin.report.outcome == Outcome::rewritten;
+    passed += cubin.report.outcome == Outcome::passed;
+    for (const KernelReport& kernel : cubin.report.kernels) {
+      replaced += kernel.ffma_found - kernel.ffma_left;
+      kept += kernel.ffma_left;
+      dp4a += kernel.dp4a_found - kernel.dp4a_left;
+    }
+  }
+  std::string text = fmt::format("replaced {} FFMA", replaced);
+  if (dp4a != 0) text += fmt::format(" and {} DP4A", dp4a);
+  text += fmt::format(" in {} of {}", rewritten, counted(rewrite.report.cubins.size(), "cubin"));
+  if (kept != 0) text += fmt::format("; kept {} FFMA", kept);
+  if (passed != 0) text += fmt::format("; let {} for other cards through", passed);
+  if (rewrite.dropped_ptx != 0) text += "; dropped " + counted(rewrite.dropped_ptx, "PTX image");
+  return text;
+}
+
+Result<Exit> rewrite(const Invocation& invocation) {
+  const std::string& input = invocation.operands.front();
+  const std::string output = value_of(invocation.settings, "output");
+  if (output.empty()) return fail("no output file was given", "add -o OUT");
+  FFMAFIX_TRY(const MappedFile file, MappedFile::open(input));
+  FFMAFIX_TRY(const Rewrite result, rewrite_with_progress(file.bytes(), input, invocation.policy));
+
+  // The report goes first, so that a failure leaves no output behind.
+  if (const std::string report = value_of(invocation.settings, "report"); !report.empty()) {
+    FFMAFIX_CHECK(write_file(report, as_bytes(to_json(result.report))));
+  }
+  FFMAFIX_CHECK(write_file(output, result.contents.flatten(), permissions_of(input)));
+  fmt::print(stderr, "{}: {}\n", printable(output), summary_of(result));
+  if (result.left.empty()) return Exit::success;
+  fmt::print(stderr,
+             "ffmafix: {} is not clean: this code cannot be rewritten on disk\n{}"
+             "  to fix: start the program with `ffmafix run`, which rewrites code as it loads\n",
+             printable(output), describe_images(result.left, Detail::architectures));
+  return Exit::finding;
+}
+
+}  // namespace
+
+Subcommand rewrite_subcommand() {
+  return {.name = "rewrite",
+          .help = "Write a copy of a file without FFMA",
+          .operands = {{"IN", "a cubin, fatbin, object, archive, shared library or executable"}},
+          .options = {{"output", "OUT", "the file to write, which may be IN"},
+                      {"report", "FILE", "write what was done to each kernel, as JSON"}},
+          .settings = {kPolicyOptions.begin(), kPolicyOptions.end()},
+          .run = rewrite};
+}
+
+}  // namespace ffmafix::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "wrapper/cli/subcommand.hpp"
+
+namespace ffmafix::cli {
+
+// Each is defined in the file of its name, and listed in main.cpp.
+Subcommand audit_subcommand();
+Subcommand rewrite_subcommand();
+
+}  // namespace ffmafix::cli
