@@ -1,4 +1,7 @@
 find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_custom_target(unit_tests)
 
 # ffmafix_test(NAME [LABEL label] [LINKS target...])
 # Builds the current folder's sources as the GoogleTest program NAME_test, in build/tests/bin.
@@ -14,8 +17,11 @@ function(ffmafix_test name)
   target_link_libraries(${name}_test PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
   # Test code is mostly macros, which take far longer to optimise than to run.
   target_compile_options(${name}_test PRIVATE -O0)
-  add_test(NAME ${name} COMMAND ${name}_test)
-  set_tests_properties(${name} PROPERTIES LABELS ${arg_LABEL})
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}: NO_PRETTY_VALUES
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${arg_LABEL})
+  if(arg_LABEL STREQUAL unit)
+    add_dependencies(unit_tests ${name}_test)
+  endif()
 endfunction()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")

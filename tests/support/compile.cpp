@@ -1,5 +1,8 @@
 #include "tests/support/compile.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <algorithm>
 #include <functional>
 
@@ -9,6 +12,7 @@
 #include "tests/support/command.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/text.hpp"
+#include "wrapper/process/descriptor.hpp"
 
 namespace ffmafix::test {
 namespace fs = std::filesystem;
@@ -52,6 +56,12 @@ Result<std::string> cached(const Toolkit& toolkit, const Source& source, const W
     return fail(fmt::format("the cache lacks {}", path.string()),
                 fmt::format("fill it on a machine that has CUDA {}", toolkit.release));
   }
+  // Tests run side by side and ask for the same kernels: one compiles, the others wait.
+  fs::create_directories(path.parent_path());
+  const process::Descriptor lock(
+      ::open((path.string() + ".lock").c_str(), O_CREAT | O_CLOEXEC, 0666));
+  ::flock(lock.get(), LOCK_EX);
+  if (fs::exists(path)) return read_text(path);
   FFMAFIX_TRY(std::string contents, make());
   write_text(path, contents);
   return contents;
