@@ -24,14 +24,6 @@ Failure unknown(std::string_view what, std::string_view value, std::string_view 
   return fail(fmt::format("unknown {} '{}'", what, value), fmt::format("use {}", choices));
 }
 
-std::vector<std::string> items_of(const Settings& settings, std::string_view name) {
-  const auto found = settings.find(name);
-  if (found == settings.end()) return {};
-  std::vector<std::string> items = split(join(found->second, ","), ',');
-  std::erase(items, "");
-  return items;
-}
-
 Result<Mode> parse_mode(std::string_view text) {
   const auto mode = std::ranges::find(kModes, text, [](Mode known) { return name_of(known); });
   if (mode == kModes.end()) return unknown("mode", text, "safe, exact, split or throttled");
@@ -108,6 +100,14 @@ Settings with_environment(Settings given, std::span<const Option> options) {
 std::string value_of(const Settings& settings, std::string_view name) {
   const auto found = settings.find(name);
   return found == settings.end() || found->second.empty() ? "" : found->second.back();
+}
+
+std::vector<std::string> items_of(const Settings& settings, std::string_view name) {
+  const auto found = settings.find(name);
+  if (found == settings.end()) return {};
+  std::vector<std::string> items = split(join(found->second, ","), ',');
+  std::erase(items, "");
+  return items;
 }
 
 std::string text_of(const Settings& settings, const Option& option) {

@@ -43,6 +43,9 @@ Settings with_environment(Settings given, std::span<const Option> options = kPol
 /// The last value of an option, or "".
 std::string value_of(const Settings& settings, std::string_view name);
 
+/// The values of a repeatable option, one by one.
+std::vector<std::string> items_of(const Settings& settings, std::string_view name);
+
 /// An option's values as one text, fit for its variable; "" if it has none.
 std::string text_of(const Settings& settings, const Option& option);
 

@@ -1,0 +1,4 @@
+ffmafix_layer(wrapper/nvcc USES rewriter rewriter/container rewriter/cubin wrapper/process)
+
+add_executable(ffmafix-nvcc main.cpp)
+target_link_libraries(ffmafix-nvcc PRIVATE ffmafix_wrapper_nvcc)

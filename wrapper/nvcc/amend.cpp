@@ -1,0 +1,170 @@
+#include "wrapper/nvcc/amend.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "wrapper/nvcc/embedded_ptx.hpp"
+#include "wrapper/nvcc/fatbinary.hpp"
+#include "wrapper/nvcc/link_inputs.hpp"
+#include "wrapper/nvcc/options.hpp"
+#include "wrapper/nvcc/targets.hpp"
+
+namespace ffmafix::nvcc {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::string_view kDeviceSuffixes[] = {".cubin", ".fatbin", ".fatbin.c", ".ltoir",
+                                                ".nvvm",  ".ptx",    ".tilebc",   ".tileir"};
+
+/// A program that we do not know may do anything but touch device code.
+Status check_accounted(const Step& step) {
+  if (step.role != Role::other) return {};
+  for (const Word& word : step.words) {
+    const auto ends_word = [&](std::string_view suffix) { return word.value.ends_with(suffix); };
+    if (std::ranges::any_of(kDeviceSuffixes, ends_word)) {
+      return unaccounted(fmt::format("{} handles {}", step.words[0].value, plain_name(word.value)));
+    }
+  }
+  return {};
+}
+
+bool writes_cubin(const Step& step) {
+  if (!step.output()) return false;
+  if (step.role != Role::nvlink) return step.role == Role::ptxas;
+  return !step.has("-emit-ptx") && !step.index_of_prefix("--gen-host-linker-script");
+}
+
+/// Notes the PTX and IR that are themselves the output, as with -ptx, -optix-ir and -ltoir.
+void note_uncompiled_outputs(Amended& plan, const Policy& policy) {
+  const auto compiles_on = [](const Step& step) {
+    return step.role == Role::ptxas || step.role == Role::fatbinary;
+  };
+  if (std::ranges::any_of(plan.steps, compiles_on)) return;
+  for (const Step& step : plan.steps) {
+    if (!step.output() || (step.role != Role::cicc && !step.has("-emit-ptx"))) continue;
+    const auto index = step.index_after("-arch");
+    const std::string name = index ? step.words[*index].value : step.after_prefix("--arch=");
+    const std::string target = name.substr(name.find('_') + 1);
+    plan.kept_ptx.push_back({step.output()->value, "compute_" + target});
+    if (is_dangerous_ptx(policy, target)) plan.uncompiled.push_back(plan.kept_ptx.back());
+  }
+}
+
+/// "axpy.sm_80.orig.cubin" for "axpy.sm_80.cubin".
+std::string original_name(const std::string& cubin) {
+  const std::string_view suffix = ".cubin";
+  return cubin.substr(0, cubin.size() - (cubin.ends_with(suffix) ? suffix.size() : 0)) +
+         ".orig.cubin";
+}
+
+/// Builds the final steps in order.
+class Inserter {
+ public:
+  explicit Inserter(const Request& request) : request_(request) {}
+
+  Status add(Step step) {
+    if (writes_cubin(step)) {
+      add_with_rewrite(std::move(step));
+      return {};
+    }
+    if (step.role == Role::fatbinary) FFMAFIX_CHECK(rewrite_given_cubins(step));
+    if (step.role == Role::host_link) add_audit(step);
+    // nvcc starts an archive afresh, though its plan does not say so.
+    if (step.role == Role::archive) steps_.push_back(make_removal(step.output()->value));
+    if (step.role == Role::removal && request_.arguments.has("-clean") &&
+        step.words[0].value.ends_with(".cubin")) {
+      steps_.push_back(make_removal(original_name(step.words[0].value)));
+    }
+    if (const Word* output = step.output()) generated_.insert(output->value);
+    steps_.push_back(std::move(step));
+    return {};
+  }
+
+  std::vector<Step> finish() { return std::move(steps_); }
+
+ private:
+  void add_own_step(Role role, std::string_view name, const Words& operands) {
+    Words words = {literal(request_.own_program),
+                   literal(fmt::format("{}step={}", kOwnPrefix, name))};
+    for (std::string& option : output_options(request_.arguments.settings)) {
+      words.push_back(literal(std::move(option)));
+    }
+    words.insert(words.end(), operands.begin(), operands.end());
+    steps_.push_back(make_command(role, std::move(words)));
+  }
+
+  void add_rewrite(const Word& from, const Word& to) {
+    add_own_step(Role::rewrite, "rewrite", {from, to});
+    generated_.insert(to.value);
+  }
+
+  void add_with_rewrite(Step step) {
+    Word& output = step.words[*step.index_after("-o")];
+    const Word cubin = output;
+    const std::string name = original_name(plain_name(cubin.value));
+    const Word original = double_quoted(request_.arguments.keeps_intermediates()
+                                            ? original_name(cubin.value)
+                                            : intermediate_path(request_, steps_.size(), name));
+    output = original;
+    steps_.push_back(make_command(step.role, std::move(step.words)));
+    add_rewrite(original, cubin);
+  }
+
+  /// A cubin that no step made is the user's, and is embedded through a rewritten copy.
+  Status rewrite_given_cubins(Step& step) {
+    FFMAFIX_TRY(Fatbinary fatbinary, read_fatbinary(step));
+    for (ImageFile& image : fatbinary.images) {
+      if (image.kind != ImageKind::cubin || generated_.contains(image.file)) continue;
+      const std::string name = fs::path(image.file).stem().string() + ".rewritten.cubin";
+      const std::string copy = intermediate_path(request_, steps_.size(), name);
+      add_rewrite(double_quoted(image.file), double_quoted(copy));
+      image.file = copy;
+    }
+    step = make_fatbinary(fatbinary);
+    return {};
+  }
+
+  void add_audit(const Step& link) {
+    Words inputs;
+    for (std::string& file : link_inputs(link, generated_)) {
+      inputs.push_back(literal(std::move(file)));
+    }
+    if (!inputs.empty()) add_own_step(Role::audit, "audit", inputs);
+  }
+
+  const Request& request_;
+  std::vector<Step> steps_;
+  std::set<std::string> generated_;
+};
+
+/// Makes the scratch folder part of the plan, so that a printed plan works after we have gone.
+void add_folder(std::vector<Step>& steps, const fs::path& scratch) {
+  const auto first =
+      std::ranges::find_if(steps, [](const Step& step) { return step.role != Role::assignment; });
+  steps.insert(first,
+               make_command(Role::folder, {literal("mkdir"), literal("-p"), literal(scratch)}));
+}
+
+}  // namespace
+
+Result<Amended> amend(std::vector<Step> steps, const Request& request) {
+  if (request.arguments.has("-run")) {
+    const auto link = std::ranges::find(steps, Role::host_link, &Step::role);
+    const auto program = std::find_if(link == steps.end() ? link : link + 1, steps.end(),
+                                      [](const Step& step) { return step.role != Role::removal; });
+    if (program != steps.end()) program->role = Role::user_program;
+  }
+  for (const Step& step : steps) FFMAFIX_CHECK(check_accounted(step));
+
+  FFMAFIX_TRY(Amended plan, replace_embedded_ptx(steps, request));
+  note_uncompiled_outputs(plan, request.policy);
+  Inserter inserter(request);
+  for (Step& step : plan.steps) FFMAFIX_CHECK(inserter.add(std::move(step)));
+  plan.steps = inserter.finish();
+  add_folder(plan.steps, request.scratch);
+  return plan;
+}
+
+}  // namespace ffmafix::nvcc

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdio>
+#include <string_view>
+
+#include "rewriter/support/error.hpp"
+
+namespace ffmafix::nvcc {
+
+/// nvcc's exit code for its own errors.
+inline constexpr int kFatal = 1;
+
+/// Writes at once, so that the text keeps its place among that of our children.
+inline void print(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+inline void print_problem(std::string_view severity, const Error& error) {
+  print(stderr, "ffmafix-nvcc: " + std::string(severity) + ": " + describe(error) + '\n');
+}
+
+}  // namespace ffmafix::nvcc

@@ -1,0 +1,66 @@
+#include "wrapper/nvcc/cubin_rewriter.hpp"
+
+#include <fmt/core.h>
+
+#include "rewriter/support/file.hpp"
+#include "wrapper/nvcc/plan.hpp"
+
+namespace ffmafix::nvcc {
+
+Result<std::vector<Substitute>> read_substitutes(const Settings& settings) {
+  std::vector<Substitute> substitutes;
+  for (const std::string& file : items_of(settings, "substitute")) {
+    FFMAFIX_TRY(Bytes cubin, read_file(file));
+    Result<Interface> interface = interface_of(cubin);
+    if (!interface) return in_file(interface.error(), file);
+    substitutes.push_back({file, std::move(cubin), std::move(*interface)});
+  }
+  return substitutes;
+}
+
+Failure unused_substitute(const Substitute& substitute) {
+  const std::string cause =
+      fmt::format("this command makes no {} cubin with the substitute's kernels",
+                  substitute.interface.architecture);
+  return in_file(fail(cause, "give it with the source and the options that it came from").value(),
+                 substitute.file);
+}
+
+CubinRewriter::CubinRewriter(Policy policy, std::vector<Substitute> substitutes,
+                             std::size_t step_count)
+    : policy_(std::move(policy)),
+      substitutes_(std::move(substitutes)),
+      used_(substitutes_.size()),
+      steps_left_(step_count) {}
+
+Result<ReportedCubin> CubinRewriter::rewrite(const std::string& from, const std::string& to) {
+  FFMAFIX_TRY(const Bytes generated, read_file(from));
+  FFMAFIX_TRY(const Substitute* substitute, substitute_for(generated));
+  const bool is_given = !from.ends_with(".orig.cubin");
+  const std::string name = substitute ? substitute->file : is_given ? from : plain_name(to);
+  Result<Translation> translation = translate(substitute ? substitute->cubin : generated, policy_);
+  if (!translation) return in_file(translation.error(), name);
+  FFMAFIX_CHECK(write_file(to, translation->cubin));
+  return ReportedCubin{name, std::move(translation->report)};
+}
+
+Result<const Substitute*> CubinRewriter::substitute_for(ByteView generated) {
+  if (substitutes_.empty()) return nullptr;
+  FFMAFIX_TRY(const Interface interface, interface_of(generated));
+  const std::lock_guard lock(mutex_);
+  const bool is_last = steps_left_ > 0 && --steps_left_ == 0;
+  const Substitute* chosen = nullptr;
+  for (std::size_t index = 0; index < substitutes_.size(); ++index) {
+    const Substitute& candidate = substitutes_[index];
+    if (!chosen && is_meant_for(candidate.interface, interface)) {
+      const Status same = check_same_kernels(candidate.interface, interface);
+      if (!same) return in_file(same.error(), candidate.file);
+      chosen = &candidate;
+      used_[index] = true;
+    }
+    if (is_last && !used_[index]) return unused_substitute(candidate);
+  }
+  return chosen;
+}
+
+}  // namespace ffmafix::nvcc

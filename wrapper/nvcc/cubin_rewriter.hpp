@@ -1,0 +1,47 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "rewriter/report.hpp"
+#include "rewriter/settings.hpp"
+#include "wrapper/nvcc/substitute.hpp"
+
+namespace ffmafix::nvcc {
+
+/// A cubin that the user edited.
+struct Substitute {
+  std::string file;
+  Bytes cubin;
+  Interface interface;
+};
+
+/// Reads the files of the setting `substitute`, before a step can overwrite one.
+Result<std::vector<Substitute>> read_substitutes(const Settings& settings);
+
+/// The error for a substitute that stands for no cubin of the build.
+Failure unused_substitute(const Substitute& substitute);
+
+/// Carries out the rewrite steps of one plan. Threads may call `rewrite` at once.
+class CubinRewriter {
+ public:
+  /// The last of `step_count` rewrites fails if a substitute is still unused, so that no output is
+  /// made without it. A count of 0 turns that check off.
+  CubinRewriter(Policy policy, std::vector<Substitute> substitutes, std::size_t step_count);
+
+  /// Writes the rewrite of `from`, or of its substitute, to `to`.
+  Result<ReportedCubin> rewrite(const std::string& from, const std::string& to);
+
+ private:
+  /// Null if `generated` has none.
+  Result<const Substitute*> substitute_for(ByteView generated);
+
+  Policy policy_;
+  std::vector<Substitute> substitutes_;
+  std::vector<bool> used_;
+  std::size_t steps_left_;
+  std::mutex mutex_;
+};
+
+}  // namespace ffmafix::nvcc

@@ -1,0 +1,156 @@
+#include "wrapper/nvcc/embedded_ptx.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "wrapper/nvcc/fatbinary.hpp"
+#include "wrapper/nvcc/options.hpp"
+#include "wrapper/nvcc/targets.hpp"
+
+namespace ffmafix::nvcc {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::string_view kLinkArchitecture = "--arch=";
+constexpr std::string_view kRegistration = "--register-link-binaries=";
+
+bool is_device_link(const Step& step) {
+  return step.role == Role::nvlink && step.index_of_prefix(kLinkArchitecture);
+}
+
+/// "axpy" for a fatbinary step that writes axpy.fatbin or axpy.fatbin.c.
+std::string stem_of(const Step& fatbinary) {
+  const std::string embedded = fatbinary.after_prefix("--embedded-fatbin=");
+  const std::string name =
+      plain_name(embedded.empty() ? fatbinary.after_prefix("--create=") : embedded);
+  return name.substr(0, name.rfind(".fatbin"));
+}
+
+/// Builds the amended steps in order; a fatbinary step looks back at those that feed it.
+class Replacer {
+ public:
+  explicit Replacer(const Request& request) : request_(request) {}
+
+  Status add(const Step& step) {
+    if (step.role != Role::fatbinary) {
+      result_.steps.push_back(step);
+      return {};
+    }
+    FFMAFIX_TRY(Fatbinary fatbinary, read_fatbinary(step));
+    const bool linked = !result_.steps.empty() && is_device_link(result_.steps.back());
+    if (linked) {
+      add_links(step, fatbinary);
+    } else {
+      add_assemblies(step, fatbinary);
+    }
+    std::erase_if(fatbinary.images, [&](const ImageFile& image) { return drops(image, linked); });
+    note_kept(step, fatbinary);
+    result_.steps.push_back(make_fatbinary(fatbinary));
+    return {};
+  }
+
+  Amended finish() { return std::move(result_); }
+
+ private:
+  bool keeps_ptx() const { return is_on(request_.arguments.settings, "keep-ptx"); }
+
+  /// LTO IR is what nvlink works on, so it stays until a link has made cubins of it.
+  bool drops(const ImageFile& image, bool linked) const {
+    const bool compilable =
+        image.kind == ImageKind::ptx || (image.kind == ImageKind::lto_ir && linked);
+    return compilable && !keeps_ptx() && is_dangerous_ptx(request_.policy, image.target);
+  }
+
+  void note_kept(const Step& step, const Fatbinary& fatbinary) {
+    for (const ImageFile& image : fatbinary.images) {
+      const bool is_ptx = image.kind == ImageKind::ptx;
+      if (image.kind == ImageKind::cubin || (!is_ptx && step.has("--device-c"))) continue;
+      const ReportedPtx kept{plain_name(image.file), (is_ptx ? "compute_" : "lto_") + image.target};
+      result_.kept_ptx.push_back(kept);
+      if (is_dangerous_ptx(request_.policy, image.target)) result_.uncompiled.push_back(kept);
+    }
+  }
+
+  /// Adds a cubin to the fatbin, and returns the `-o` for the step that is to make it.
+  Words new_cubin(const Step& step, Fatbinary& fatbinary, const std::string& target) {
+    const std::string name = fmt::format("{}.sm_{}.cubin", stem_of(step), target);
+    const std::string file = intermediate_path(request_, ++new_files_, name);
+    fatbinary.images.push_back({ImageKind::cubin, target, file});
+    return {literal("-o"), double_quoted(file)};
+  }
+
+  void add_assemblies(const Step& step, Fatbinary& fatbinary) {
+    const Coverage coverage{
+        .ptx = fatbinary.targets_of(ImageKind::ptx),
+        .cubins = fatbinary.targets_of(ImageKind::cubin),
+        .for_any_card = !request_.arguments.names_architecture() && !step.has("--device-c")};
+    for (const MissingCubin& missing : missing_cubins(request_.policy, coverage)) {
+      const std::string ptx = std::ranges::find_if(fatbinary.images, [&](const ImageFile& image) {
+                                return image.kind == ImageKind::ptx && image.target == missing.ptx;
+                              })->file;
+      // A ptxas without an output only checks the PTX, and would repeat our one's warnings.
+      std::erase_if(result_.steps, [&](const Step& earlier) {
+        return earlier.role == Role::ptxas && !earlier.output() && earlier.has(ptx);
+      });
+      // --cmdline holds the options with which the driver would have assembled it.
+      Words words = split_words(fmt::format("ptxas {}-arch=sm_{} -m64 {}",
+                                            request_.arguments.has("-w") ? "-w " : "",
+                                            missing.target, step.after_prefix("--cmdline=")));
+      words.push_back(double_quoted(ptx));
+      for (Word& word : new_cubin(step, fatbinary, missing.target))
+        words.push_back(std::move(word));
+      result_.steps.push_back(make_command(Role::ptxas, std::move(words)));
+    }
+  }
+
+  /// For a PTX-only target nvcc links nothing, and leaves the objects' PTX to the driver.
+  void add_links(const Step& step, Fatbinary& fatbinary) {
+    Step model = result_.steps.back();
+    Coverage coverage{request_.arguments.ptx_targets(), fatbinary.targets_of(ImageKind::cubin)};
+    if (!request_.arguments.names_architecture()) coverage.ptx = coverage.cubins;
+    const std::vector<MissingCubin> missing = missing_cubins(request_.policy, coverage);
+    if (missing.empty()) return;
+
+    // One link of them all writes the registration file.
+    if (const auto output = model.index_after("-o")) {
+      model.words.erase(model.words.begin() + *output - 1, model.words.begin() + *output + 1);
+      drop_registration(model);
+    } else {
+      result_.steps.pop_back();
+    }
+    for (const MissingCubin& cubin : missing) {
+      Words words = model.words;
+      words[*model.index_of_prefix(kLinkArchitecture)] = literal("--arch=sm_" + cubin.target);
+      for (Word& word : new_cubin(step, fatbinary, cubin.target)) words.push_back(std::move(word));
+      result_.steps.push_back(make_command(Role::nvlink, std::move(words)));
+      drop_registration(model);
+    }
+  }
+
+  static void drop_registration(Step& link) {
+    std::erase_if(link.words,
+                  [](const Word& word) { return word.value.starts_with(kRegistration); });
+  }
+
+  const Request& request_;
+  Amended result_;
+  std::size_t new_files_ = 0;
+};
+
+}  // namespace
+
+Result<Amended> replace_embedded_ptx(const std::vector<Step>& steps, const Request& request) {
+  Replacer replacer(request);
+  for (const Step& step : steps) FFMAFIX_CHECK(replacer.add(step));
+  return replacer.finish();
+}
+
+std::string intermediate_path(const Request& request, std::size_t number, const std::string& name) {
+  if (request.arguments.keeps_intermediates()) {
+    return fs::path(request.arguments.last("-keep-dir")) / name;
+  }
+  return request.scratch / fmt::format("tmpxft_ffmafix-{}_{}", number, name);
+}
+
+}  // namespace ffmafix::nvcc

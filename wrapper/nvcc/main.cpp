@@ -1,0 +1,17 @@
+#include <exception>
+
+#include "wrapper/nvcc/console.hpp"
+#include "wrapper/nvcc/driver.hpp"
+
+int main(int argc, char** argv) {
+  using namespace ffmafix;
+  try {
+    const Result<int> code = nvcc::drive({argv + 1, argv + argc});
+    if (code) return *code;
+    nvcc::print_problem("error", code.error());
+  } catch (const std::exception& exception) {
+    // The standard library throws when memory runs out or a file vanishes under it.
+    nvcc::print_problem("error", {exception.what()});
+  }
+  return nvcc::kFatal;
+}

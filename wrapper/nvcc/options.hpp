@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "rewriter/settings.hpp"
+
+namespace ffmafix::nvcc {
+
+inline constexpr std::string_view kOwnPrefix = "--ffmafix-";
+
+/// The settings that only the wrapper has, beside kPolicyOptions.
+inline constexpr auto kWrapperOptions = std::to_array<Option>({
+    {"nvcc", "PROGRAM", "the real nvcc; else the one on PATH, CUDA_HOME or CUDA_PATH"},
+    {"report", "FILE", "write what was rewritten as JSON; a folder gets one file per output"},
+    {"keep-ptx", "", "keep embedded PTX, from which the driver can bring FFMA back"},
+    {"strict", "", "fail on FFMA in a link input, and on output that is compiled later"},
+    {"substitute", "FILE", "use this cubin in place of the generated one; repeatable", true},
+});
+
+/// Options that ask for something other than a compilation. They have no variable.
+inline constexpr auto kActions = std::to_array<Option>({
+    {"step", "STEP", "run one of our lines of a printed plan: rewrite or audit"},
+    {"version", "", "print all that decides the output: our version, the settings and nvcc's"},
+    {"help", "", "print this text"},
+});
+
+/// Adds one argument that starts with kOwnPrefix to `settings`.
+Status add_own_option(Settings& settings, std::string_view argument);
+
+/// Whether a switch is given, and not as 0, false, no or off.
+bool is_on(const Settings& settings, std::string_view name);
+
+/// The arguments that give another ffmafix-nvcc the settings which decide our output.
+std::vector<std::string> output_options(const Settings& settings);
+
+std::string help_text();
+
+}  // namespace ffmafix::nvcc

@@ -1,0 +1,53 @@
+#include "wrapper/nvcc/targets.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+
+#include "rewriter/device_code.hpp"
+
+namespace ffmafix::nvcc {
+namespace {
+
+/// Cubins for these run on every supported card: sm_86 and sm_89 take sm_80's.
+constexpr unsigned kGenerations[] = {70, 75, 80, 90};
+
+}  // namespace
+
+unsigned sm_of(const std::string& target) { return std::strtoul(target.c_str(), nullptr, 10); }
+
+bool is_dangerous_ptx(const Policy& policy, const std::string& target) {
+  return concerns(policy, ImageKind::ptx, sm_of(target));
+}
+
+std::vector<MissingCubin> missing_cubins(const Policy& policy, Coverage coverage) {
+  std::vector<MissingCubin> missing;
+  const auto want = [&](const std::string& ptx, const std::string& target) {
+    if (std::ranges::count(coverage.cubins, sm_of(target), sm_of) != 0) return;
+    coverage.cubins.push_back(target);
+    missing.push_back({ptx, target});
+  };
+  const auto card_has_cubin = [&] {
+    return std::ranges::any_of(coverage.cubins, [&](const std::string& target) {
+      return treatment_of(policy, sm_of(target)) != Treatment::pass;
+    });
+  };
+
+  // The newest PTX first, as the driver would choose.
+  std::ranges::stable_sort(coverage.ptx, std::greater{}, sm_of);
+  for (const std::string& ptx : coverage.ptx) {
+    if (is_dangerous_ptx(policy, ptx)) want(ptx, ptx);
+    if (policy.card_sm) {
+      if (sm_of(ptx) <= *policy.card_sm && !card_has_cubin()) {
+        want(ptx, std::to_string(*policy.card_sm));
+      }
+    } else if (coverage.for_any_card) {
+      for (const unsigned sm : kGenerations) {
+        if (sm > sm_of(ptx)) want(ptx, std::to_string(sm));
+      }
+    }
+  }
+  return missing;
+}
+
+}  // namespace ffmafix::nvcc
