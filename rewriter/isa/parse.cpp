@@ -85,18 +85,21 @@ std::optional<Word> match(std::span<const Piece> pieces, std::string_view text, 
 /// `operands`, and all that `print` could have shortened to them by leaving out zeros.
 std::vector<Operands> with_zero_terms(const Operands& operands) {
   std::vector<Operands> spellings = {operands};
-  const auto also_insert = [&](std::size_t index, char at, std::size_t skip, const char* term) {
+  const auto also_insert = [&](std::size_t index, char at, std::size_t skip,
+                               std::initializer_list<const char*> terms) {
     for (std::size_t i = 0, count = spellings.size(); i < count; ++i) {
-      spellings.push_back(spellings[i]);
-      std::string& operand = spellings.back()[index];
-      operand.insert(operand.rfind(at) + skip, term);
+      for (const char* term : terms) {
+        spellings.push_back(spellings[i]);
+        std::string& operand = spellings.back()[index];
+        operand.insert(operand.rfind(at) + skip, term);
+      }
     }
   };
   constexpr std::size_t kMostAddresses = 3;
   for (std::size_t i = 0, addresses = 0; i < operands.size() && addresses < kMostAddresses; ++i) {
     if (!contains(operands[i], "[") || !contains(operands[i], "]")) continue;
-    also_insert(i, ']', 0, "+0x0");
-    also_insert(i, '[', 1, "RZ+");
+    also_insert(i, ']', 0, {"+0x0"});
+    if (!contains(operands[i], "[R")) also_insert(i, '[', 1, {"RZ+", "RZ.U32+", "RZ.64+"});
     ++addresses;
   }
   return spellings;

@@ -18,7 +18,8 @@ void replace(std::string& text, std::string_view part, std::string_view with) {
 /// Drops the terms of an address that are zero, unless nothing else would be left.
 std::string tidy_address(std::string text) {
   replace(text, "+0x0]", "]");
-  replace(text, "[RZ+", "[");
+  const std::size_t base = text.find("[RZ"), plus = text.find('+', base);
+  if (plus != std::string::npos) text.erase(base + 1, plus - base);
   return text;
 }
 

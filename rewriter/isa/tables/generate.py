@@ -12,6 +12,8 @@ from oracle import Oracle, Task, gather
 from syntax import OPCODE, Form, learn_operation
 
 TARGETS = {70: "70", 75: "75", 80: "80", 86: "86", 89: "89", 90: "90a"}
+# All but ALD and AST, which only graphics shaders have, and some of whose words stop nvdisasm.
+OPERATIONS = [operation for operation in range(512) if operation not in (0x121, 0x122)]
 HEADER = "# Written by generate.py from nvdisasm; docs/instruction-tables.md has the format.\n"
 
 Block = tuple[int, str, tuple[str, ...]]  # opcode, condition, lines
@@ -57,10 +59,9 @@ def main() -> None:
             oracle = Oracle(arguments.tools, target, arguments.cache or Path(scratch))
             count = 1 << (12 if sm == 70 else 13)  # sm_70 ignores bit 91
             opcodes = [deposit(0, OPCODE, opcode) for opcode in range(count)]
-            learnt = oracle.run(gather([_learn(oracle, opcodes[op::512]) for op in range(512)]))
+            learnt = oracle.run(gather([_learn(oracle, opcodes[op::512]) for op in OPERATIONS]))
             for block in (block for forms in learnt for block in forms):
-                if block[0] & 0xFFF not in oracle.ambiguous:
-                    blocks[block].append(sm)
+                blocks[block].append(sm)
             print(f"sm_{sm}: {sum(map(len, learnt))} forms of {sum(map(bool, learnt))} operations", flush=True)
     arguments.output.write_text(_render(blocks))
 

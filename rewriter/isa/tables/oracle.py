@@ -91,10 +91,8 @@ class Oracle:
         self._work.mkdir(parents=True, exist_ok=True)
         self._store = self._work / "answers.pickle"
         self._answers: dict[str, dict[int, Any]] = {"text": {}, "marks": {}}
-        # Opcodes on which nvdisasm stops, one word at a time, as it cannot decide among its patterns.
-        self.ambiguous: set[int] = set()
         if self._store.exists():
-            self._answers, self.ambiguous = pickle.loads(self._store.read_bytes())
+            self._answers = pickle.loads(self._store.read_bytes())
 
     def texts(self, words: Sequence[int]) -> Task[list[Text | None]]:
         """None for an illegal word."""
@@ -118,10 +116,9 @@ class Oracle:
                     for start in range(0, len(words), batch):
                         solve(words[start : start + batch])
         except StopIteration as stop:
+            self._store.write_bytes(pickle.dumps(self._answers))
             result: T = stop.value
             return result
-        finally:
-            self._store.write_bytes(pickle.dumps((self._answers, self.ambiguous)))
 
     def _ask(self, kind: str, words: Sequence[int]) -> Task[list[Any]]:
         known = self._answers[kind]
@@ -137,7 +134,7 @@ class Oracle:
     def _disassemble(self, words: list[int]) -> None:
         # Some illegal words fail the run and are named; others are left out in silence.
         self._answers["text"].update(dict.fromkeys(words))
-        while words := [word for word in words if word & 0xFFF not in self.ambiguous]:
+        while words:
             run = self._nvdisasm(_pack(words), "--binary", f"SM{self._target}")
             if run.returncode == 0:
                 for address, text in LINE.findall(run.stdout):
@@ -145,10 +142,8 @@ class Oracle:
                     self._answers["text"][words[position // 16]] = _normalize(text, position)
                 return
             illegal = {words[int(at, 16) // 16] for at in re.findall(r"address (0x\w+)", run.stderr)}
-            if not illegal:
-                raise RuntimeError(f"nvdisasm failed: {run.stderr[:1000]}")
-            if "More than one pattern matched" in run.stderr:
-                self.ambiguous |= {word & 0xFFF for word in illegal}
+            if not illegal or "fatal" in run.stderr:
+                raise RuntimeError(f"nvdisasm failed: {run.stderr[-1000:]}")
             words = [word for word in words if word not in illegal]
 
     def _empty_kernel(self) -> bytes:
