@@ -1,5 +1,7 @@
 #include "rewriter/container/fatbin.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -27,10 +29,12 @@ struct EntryHeader {
 };
 static_assert(sizeof(EntryHeader) == 64);
 
+constexpr std::uint16_t kEntryVersion = 0x0101;
 constexpr std::uint16_t kPtxEntry = 1;
 constexpr std::uint16_t kCubinEntry = 2;
 constexpr std::uint16_t kLtoEntry = 8;
 
+constexpr std::uint64_t kHostFlags = 0x11;  // 64-bit Linux
 constexpr std::uint64_t kLz4Flag = 0x2000;
 constexpr std::uint64_t kZstdFlag = 0x8000;
 constexpr std::uint64_t kSuffixAFlag = 0x100000;
@@ -102,6 +106,25 @@ Outgoing with_contents(const FatbinEntry& entry, const Packed& packed) {
   return outgoing;
 }
 
+Rope write_entries(std::vector<Outgoing> entries, std::uint64_t minimum_size) {
+  std::uint64_t size = kHeaderSize;
+  for (const Outgoing& entry : entries) size += entry.header.header_size + entry.header.padded_size;
+  if (size < minimum_size && !entries.empty()) {
+    entries.back().header.padded_size += minimum_size - size;
+    size = minimum_size;
+  }
+  Rope rope;
+  rope.append_view(as_bytes(kFatbinSignature));
+  rope.append_value(size - kHeaderSize);
+  for (const Outgoing& entry : entries) {
+    rope.append_value(entry.header);
+    rope.append_view(entry.rest_of_header);
+    rope.append_view(entry.contents);
+    rope.append_zeros(entry.header.padded_size - entry.contents.size());
+  }
+  return rope;
+}
+
 }  // namespace
 
 std::string FatbinEntry::architecture() const {
@@ -148,34 +171,34 @@ bool is_edited(const Fatbin& fatbin, const Edits& edits) {
 
 Rope write_fatbin(const Fatbin& fatbin, const Edits& edits, std::uint64_t minimum_size) {
   std::vector<Outgoing> entries;
-  std::uint64_t size = kHeaderSize;
   for (const FatbinEntry& entry : fatbin.entries) {
     const auto edit = edits.find(entry.payload.stored.data());
     if (edit != edits.end() && !edit->second) continue;
     entries.push_back(edit == edits.end() ? unchanged(entry) : with_contents(entry, *edit->second));
-    size += entries.back().header.header_size + entries.back().header.padded_size;
   }
-  if (size < minimum_size && !entries.empty()) {
-    entries.back().header.padded_size += minimum_size - size;
-    size = minimum_size;
-  }
-
-  Rope rope;
-  rope.append_view(as_bytes(kFatbinSignature));
-  rope.append_value(size - kHeaderSize);
-  for (const Outgoing& entry : entries) {
-    rope.append_value(entry.header);
-    rope.append_view(entry.rest_of_header);
-    rope.append_view(entry.contents);
-    rope.append_zeros(entry.header.padded_size - entry.contents.size());
-  }
-  return rope;
+  return write_entries(std::move(entries), minimum_size);
 }
 
 std::optional<Rope> write_fatbin_in_place(const Fatbin& fatbin, const Edits& edits) {
   Rope rope = write_fatbin(fatbin, edits, fatbin.bytes.size());
   if (rope.size() != fatbin.bytes.size()) return std::nullopt;
   return rope;
+}
+
+Bytes make_fatbin(std::span<const ListedCubin> cubins) {
+  std::vector<Outgoing> entries;
+  for (const ListedCubin& cubin : cubins) {
+    const EntryHeader header{.kind = kCubinEntry,
+                             .version = kEntryVersion,
+                             .header_size = sizeof(EntryHeader),
+                             .padded_size = align_up(cubin.bytes.size(), kFatbinAlignment),
+                             .minor = load<std::uint8_t>(cubin.bytes, EI_ABIVERSION).value_or(0),
+                             .major = 1,
+                             .sm = cubin.sm,
+                             .flags = kHostFlags | (cubin.specific ? kSuffixAFlag : 0)};
+    entries.push_back({header, {}, cubin.bytes});
+  }
+  return write_entries(std::move(entries), 0).flatten();
 }
 
 }  // namespace ffmafix::container

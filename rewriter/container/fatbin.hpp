@@ -60,4 +60,13 @@ Rope write_fatbin(const Fatbin& fatbin, const Edits& edits, std::uint64_t minimu
 /// The edited fatbin at exactly its old size, if it is not larger.
 std::optional<Rope> write_fatbin_in_place(const Fatbin& fatbin, const Edits& edits);
 
+struct ListedCubin {
+  unsigned sm = 0;
+  bool specific = false;  ///< the suffix `a`
+  ByteView bytes;
+};
+
+/// A new fatbin of uncompressed cubins.
+Bytes make_fatbin(std::span<const ListedCubin> cubins);
+
 }  // namespace ffmafix::container

@@ -1,6 +1,7 @@
-ffmafix_layer(wrapper/cli USES rewriter wrapper/process LINKS CLI11::CLI11)
+ffmafix_layer(wrapper/cli USES rewriter wrapper/preload wrapper/process LINKS CLI11::CLI11)
 # CLI11 parses a dozen words, and would take most of the build's time to optimise.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(ffmafix main.cpp)
 target_link_libraries(ffmafix PRIVATE ffmafix_wrapper_cli)
+add_dependencies(ffmafix ffmafix_preload)

@@ -11,6 +11,8 @@ Result<Exit> dispatch(const std::vector<std::string>& words) {
   const std::vector<Subcommand> subcommands = {
       audit_subcommand(),
       rewrite_subcommand(),
+      run_subcommand(),
+      cache_subcommand(),
   };
   FFMAFIX_TRY(Parsed parsed, parse_command_line(subcommands, words));
   if (const auto* text = std::get_if<std::string>(&parsed)) {

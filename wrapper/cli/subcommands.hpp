@@ -7,5 +7,7 @@ namespace ffmafix::cli {
 // Each is defined in the file of its name, and listed in main.cpp.
 Subcommand audit_subcommand();
 Subcommand rewrite_subcommand();
+Subcommand run_subcommand();
+Subcommand cache_subcommand();
 
 }  // namespace ffmafix::cli

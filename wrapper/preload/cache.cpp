@@ -1,0 +1,201 @@
+#include "wrapper/preload/cache.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include <fmt/core.h>
+
+#include "rewriter/support/file.hpp"
+
+namespace ffmafix::preload {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kEntrySuffix = ".entry";
+/// How `write_file` starts the name of a file that it has not finished.
+constexpr std::string_view kUnfinishedPrefix = ".ffmafix-";
+/// After this many seconds the writer of an unfinished file is taken to be dead.
+constexpr std::time_t kAbandonedAfter = 600;
+
+/// The number is the format's version.
+constexpr std::array<char, 8> kMagic = {'f', 'f', 'm', 'a', 'f', 'i', 'x', '1'};
+
+/// The cubin follows, at an alignment that suits any ELF table.
+struct alignas(16) EntryHeader {
+  std::array<char, 8> magic;
+  std::uint64_t checksum;  ///< of the key and all that follows
+  CubinSummary summary;
+  std::uint64_t cubin_size;
+};
+static_assert(std::has_unique_object_representations_v<EntryHeader>);
+
+std::uint64_t checksum_of(std::string_view key, ByteView entry) {
+  const ByteView covered = entry.subspan(offsetof(EntryHeader, summary));
+  return XXH3_64bits_withSeed(covered.data(), covered.size(), XXH3_64bits(key.data(), key.size()));
+}
+
+struct StoredFile {
+  fs::path path;
+  std::uint64_t bytes;
+  std::pair<std::time_t, long> used;
+  bool finished;
+};
+
+/// Other processes add and remove files meanwhile, so one that is gone is no error.
+std::vector<StoredFile> list(const fs::path& folder) {
+  std::vector<StoredFile> files;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error)) {
+    const std::string name = it->path().filename();
+    const bool finished = name.ends_with(kEntrySuffix);
+    struct stat status {};
+    if ((finished || name.starts_with(kUnfinishedPrefix)) &&
+        ::lstat(it->path().c_str(), &status) == 0) {
+      files.push_back({it->path(),
+                       std::uint64_t(status.st_size),
+                       {status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
+                       finished});
+    }
+  }
+  return files;
+}
+
+CacheUsage usage_of(const std::vector<StoredFile>& files) {
+  CacheUsage usage;
+  for (const StoredFile& file : files) {
+    usage.entries += file.finished;
+    usage.bytes += file.bytes;
+  }
+  return usage;
+}
+
+/// Writing past `ulimit -f` would end the program with a signal.
+bool may_write(std::uint64_t bytes) {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
+}
+
+}  // namespace
+
+CubinSummary summarise(const CubinReport& report) {
+  CubinSummary summary{report.outcome, std::uint32_t(report.kernels.size())};
+  report.architecture.copy(summary.architecture.data(), summary.architecture.size() - 1);
+  for (const KernelReport& kernel : report.kernels) {
+    summary.found += {kernel.ffma_found, kernel.dp4a_found};
+    summary.left += {kernel.ffma_left, kernel.dp4a_left};
+  }
+  return summary;
+}
+
+Shared Shared::own(Bytes bytes) {
+  const auto owner = std::make_shared<const Bytes>(std::move(bytes));
+  return {*owner, owner};
+}
+
+Result<fs::path> Cache::default_folder() {
+  const auto absolute_variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr && *value == '/' ? std::optional<fs::path>(value) : std::nullopt;
+  };
+  if (const auto caches = absolute_variable("XDG_CACHE_HOME")) return *caches / "ffmafix";
+  if (const auto home = absolute_variable("HOME")) return *home / ".cache" / "ffmafix";
+  return fail("there is no folder for the cache", "set XDG_CACHE_HOME to an absolute path");
+}
+
+Result<Cache> Cache::open(const fs::path& folder, std::uint64_t max_bytes) {
+  const auto unusable = [&](std::string cause) {
+    return in_file(fail(std::move(cause), "set XDG_CACHE_HOME to a folder of your own").value(),
+                   folder.string());
+  };
+  std::error_code ignored;
+  fs::create_directories(folder.parent_path(), ignored);
+  struct stat status {};
+  if ((::mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
+      ::stat(folder.c_str(), &status) != 0) {
+    return unusable("cannot make the folder: " + std::generic_category().message(errno));
+  }
+  if (!S_ISDIR(status.st_mode)) return unusable("this is not a folder");
+  // Whoever could write here could have planted code.
+  if (status.st_uid != ::geteuid() || (status.st_mode & S_IWOTH) != 0) {
+    return unusable("other users can write to this folder");
+  }
+  if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0) ::chmod(folder.c_str(), S_IRWXU);
+  return Cache(folder, max_bytes);
+}
+
+std::string Cache::key_of(ByteView content, std::string_view context) {
+  const XXH128_hash_t hash = XXH3_128bits(content.data(), content.size());
+  return fmt::format("{:016x}{:016x}-{:016x}", hash.high64, hash.low64,
+                     XXH3_64bits(context.data(), context.size()));
+}
+
+fs::path Cache::path_of(const std::string& key) const {
+  return folder_ / (key + std::string(kEntrySuffix));
+}
+
+std::optional<CacheEntry> Cache::find(const std::string& key) const {
+  const fs::path path = path_of(key);
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_uid != ::geteuid()) {
+    return std::nullopt;
+  }
+  const Result<MappedFile> file = MappedFile::open(path);
+  const auto header = file ? load<EntryHeader>(file->bytes(), 0) : std::nullopt;
+  if (!header || header->magic != kMagic || header->checksum != checksum_of(key, file->bytes())) {
+    return std::nullopt;
+  }
+  const auto cubin = slice(file->bytes(), sizeof(EntryHeader), header->cubin_size);
+  if (!cubin) return std::nullopt;
+  ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+  return CacheEntry{header->summary, {*cubin, std::make_shared<const MappedFile>(*file)}};
+}
+
+Status Cache::store(const std::string& key, const CubinSummary& summary, ByteView cubin) const {
+  const std::uint64_t size = sizeof(EntryHeader) + cubin.size();
+  if (size > max_bytes_ || !may_write(size)) return {};
+  Bytes entry;
+  entry.reserve(size);
+  append(entry, EntryHeader{kMagic, 0, summary, cubin.size()});
+  append_bytes(entry, cubin);
+  ffmafix::store(entry, offsetof(EntryHeader, checksum), checksum_of(key, entry));
+  FFMAFIX_CHECK(write_file(path_of(key), entry, fs::perms::owner_read | fs::perms::owner_write));
+  shrink_to(max_bytes_);
+  return {};
+}
+
+void Cache::shrink_to(std::uint64_t bytes) const {
+  std::vector<StoredFile> files = list(folder_);
+  std::ranges::sort(files, {}, &StoredFile::used);
+  std::uint64_t total = usage_of(files).bytes;
+  const std::time_t now = std::time(nullptr);
+  for (const StoredFile& file : files) {
+    if (file.finished ? total > bytes : file.used.first + kAbandonedAfter < now) {
+      ::unlink(file.path.c_str());
+      total -= file.bytes;
+    }
+  }
+}
+
+CacheUsage Cache::usage(const fs::path& folder) { return usage_of(list(folder)); }
+
+Result<CacheUsage> Cache::clear(const fs::path& folder) {
+  const std::vector<StoredFile> files = list(folder);
+  for (const StoredFile& file : files) {
+    std::error_code error;
+    fs::remove(file.path, error);
+    if (error) {
+      return in_file(fail("cannot remove it: " + error.message()).value(), file.path.string());
+    }
+  }
+  return usage_of(files);
+}
+
+}  // namespace ffmafix::preload

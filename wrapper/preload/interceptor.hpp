@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "wrapper/preload/load_report.hpp"
+#include "wrapper/preload/options.hpp"
+
+namespace ffmafix::preload {
+
+/// A call that brings code to the driver: from memory, or from the file at `path`.
+struct LoadRequest {
+  std::string_view call;
+  Scope scope = Scope::current_context;
+  const void* image = nullptr;
+  const char* path = nullptr;
+  JitOptions options;
+};
+
+/// The state that a process's hooks share. It is made by the first load, and never destroyed,
+/// since programs load and unload code while they exit. Threads may use it at once.
+class Interceptor {
+ public:
+  static Interceptor& instance();
+
+  /// The image to load in place of the program's: empty to load that. A refusal has been explained
+  /// to the user.
+  tl::expected<Shared, Code> prepare(const LoadRequest& request);
+
+  /// The driver may read an image for as long as its module, library or link exists.
+  void keep(Handle owner, Shared image);
+  /// Gives up the image that was kept for `owner`, if any.
+  Shared release(Handle owner);
+
+ private:
+  Interceptor();
+
+  LoadResult<Substitute> substitute_for(const LoadRequest& request,
+                                        const std::vector<Device>& devices);
+  Result<Translated> translate_cached(const container::Payload& cubin);
+  void report(LoadRecord record, const LoadRequest& request);
+  /// Prints a message, unless it was printed before: the runtime retries a load that failed.
+  void say(std::string_view prefix, const Error& error);
+
+  Result<Policy> policy_;
+  Result<LoadSettings> settings_;
+  std::optional<Cache> cache_;
+  std::string cache_context_;
+
+  std::mutex mutex_;  ///< for what follows; never held across a call to the driver
+  std::map<Handle, Shared> kept_;
+  std::set<std::string> said_;
+};
+
+}  // namespace ffmafix::preload
