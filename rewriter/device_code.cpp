@@ -83,7 +83,9 @@ bool concerns(const Policy& policy, ImageKind kind, unsigned sm) {
   if (sm == 0) return true;
   if (kind == ImageKind::ptx || kind == ImageKind::lto_ir) {
     // The driver compiles these for any later architecture too.
-    if (policy.card_sm) return sm <= *policy.card_sm;
+    if (policy.cards) {
+      return std::ranges::any_of(*policy.cards, [&](const Card& card) { return sm <= card.sm; });
+    }
     if (sm <= isa::sm_number(isa::kArchs.back())) return true;
   }
   return treatment_of(policy, sm) != Treatment::pass;

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/cards.hpp"
 #include "rewriter/isa/arch.hpp"
 
 namespace ffmafix {
@@ -18,12 +19,35 @@ std::string_view name_of(Mode mode) {
   return {};
 }
 
-Treatment treatment_of(const Policy& policy, unsigned sm) {
-  // A card also runs cubins for the lower minor versions of its generation.
-  if (policy.card_sm && (sm / 10 != *policy.card_sm / 10 || sm > *policy.card_sm)) {
-    return Treatment::pass;
+bool is_supported(unsigned sm) { return isa::arch_of(sm).has_value(); }
+
+Policy for_cards(Policy policy, std::vector<Card> cards) {
+  policy.rules = {.ffma = false, .dp4a = false};
+  for (const Card& card : cards) {
+    // Where two cards disagree, a mode without FFMA and with right answers serves both.
+    if (!policy.rules.ffma) {
+      policy.mode = card.mode;
+    } else if (card.rules.ffma && card.mode != policy.mode) {
+      policy.mode =
+          card.mode == Mode::exact || policy.mode == Mode::exact ? Mode::exact : Mode::safe;
+    }
+    policy.rules = {policy.rules.ffma || card.rules.ffma, policy.rules.dp4a || card.rules.dp4a};
   }
-  if (isa::arch_of(sm)) return Treatment::rewrite;
+  policy.cards = std::move(cards);
+  return policy;
+}
+
+Policy for_architecture(const Policy& policy, unsigned sm) {
+  if (!policy.cards) return policy;
+  std::vector<Card> cards = *policy.cards;
+  // A card also runs cubins for the lower minor versions of its generation.
+  std::erase_if(cards, [&](const Card& card) { return sm / 10 != card.sm / 10 || sm > card.sm; });
+  return for_cards(policy, std::move(cards));
+}
+
+Treatment treatment_of(const Policy& policy, unsigned sm) {
+  if (policy.cards && for_architecture(policy, sm).cards->empty()) return Treatment::pass;
+  if (is_supported(sm)) return Treatment::rewrite;
   const bool allowed = policy.allow_every_sm || std::ranges::count(policy.allowed_sms, sm) != 0;
   return allowed ? Treatment::pass : Treatment::refuse;
 }
@@ -37,9 +61,9 @@ Failure refuse_architecture(std::string_view name) {
 }
 
 std::string fingerprint(const Policy& policy) {
-  std::string text =
-      fmt::format("{} ffma={} dp4a={} card={} every={}", name_of(policy.mode), policy.rules.ffma,
-                  policy.rules.dp4a, policy.card_sm.value_or(0), policy.allow_every_sm);
+  std::string text = fmt::format("{} ffma={} dp4a={} every={}", name_of(policy.mode),
+                                 policy.rules.ffma, policy.rules.dp4a, policy.allow_every_sm);
+  if (policy.cards) text += " cards=" + text_of(*policy.cards);
   for (const unsigned sm : policy.allowed_sms) text += fmt::format(" allow={}", sm);
   for (const std::string& pattern : policy.exact_kernels) {
     text += fmt::format(" exact={}:{}", pattern.size(), pattern);

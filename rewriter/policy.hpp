@@ -18,18 +18,33 @@ struct Rules {
   bool dp4a = false;
 };
 
+/// What the cards of one kind need.
+struct Card {
+  unsigned sm = 0;
+  Rules rules;
+  Mode mode = Mode::safe;
+};
+
 /// The translator's settings, checked and complete.
 struct Policy {
   Mode mode = Mode::safe;
   Rules rules;
   /// Shell patterns for the kernels that are exact in any mode.
   std::vector<std::string> exact_kernels;
-  /// A card's architecture. Cubins that such a card cannot run pass untouched.
-  std::optional<unsigned> card_sm;
+  /// If cards are named, code that none of them can run passes untouched. See `for_cards`.
+  std::optional<std::vector<Card>> cards;
   /// Unsupported architectures that pass untouched instead of being refused.
   std::vector<unsigned> allowed_sms;
   bool allow_every_sm = false;
 };
+
+bool is_supported(unsigned sm);
+
+/// `policy` with these cards, and with the rules and the mode that serve all of them.
+Policy for_cards(Policy policy, std::vector<Card> cards);
+
+/// `policy` narrowed to the cards that can run a cubin for `sm`, as a mixed rig needs.
+Policy for_architecture(const Policy& policy, unsigned sm);
 
 enum class Treatment { rewrite, pass, refuse };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <span>
@@ -25,7 +26,7 @@ struct Option {
 /// The options that every door offers.
 inline constexpr auto kPolicyOptions = std::to_array<Option>({
     {"mode", "MODE", "safe (the default), exact, split or throttled"},
-    {"card", "CARD", "cmp170hx, cmp50hx, cmp90hx, cmp70hx, cmp40hx, or auto to measure"},
+    {"card", "CARD", "cmp170hx, cmp50hx, cmp90hx, cmp70hx, cmp40hx or a list; auto measures"},
     {"rules", "RULES", "what to rewrite: ffma (the default), dp4a or ffma,dp4a"},
     {"exact", "GLOB", "kernels that are exact in any mode; repeatable", true},
     {"allow-arch", "ARCH", "let an unsupported sm_NN, or all, through unchanged; repeatable", true},
@@ -49,14 +50,10 @@ std::vector<std::string> items_of(const Settings& settings, std::string_view nam
 /// An option's values as one text, fit for its variable; "" if it has none.
 std::string text_of(const Settings& settings, const Option& option);
 
-/// Finds out what `card=auto` stands for.
-using CardMeter = std::function<Result<CardProfile>()>;
+/// Checks the settings named in kPolicyOptions. An explicit mode or rule wins over a card's.
+Result<Policy> resolve_policy(const Settings& settings);
 
-/// Checks the settings named in kPolicyOptions. An explicit mode or rule wins over the card's.
-/// `measure` is called only for `card=auto`, which is an error without it.
-Result<Policy> resolve_policy(const Settings& settings, const CardMeter& measure = {});
-
-/// The inverse of the `rules` option: "ffma" and "dp4a", as far as they are on.
-std::vector<std::string> names_of(Rules rules);
+/// `ffmafix` under XDG_CACHE_HOME, else under ~/.cache. It may not exist yet.
+Result<std::filesystem::path> user_cache_folder();
 
 }  // namespace ffmafix

@@ -4,4 +4,4 @@ add_executable(launch_kernels launcher/main.cpp)
 target_link_libraries(launch_kernels PRIVATE ffmafix_test_gpu)
 
 ffmafix_test(gpu LABEL gpu LINKS ffmafix_test_gpu ffmafix_test_rewriting)
-add_dependencies(gpu_test launch_kernels)
+add_dependencies(gpu_test launch_kernels ffmafix)

@@ -13,7 +13,7 @@ using preload::Cache;
 double mebibytes(std::uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 
 Result<Exit> cache(const Invocation& invocation) {
-  FFMAFIX_TRY(const std::filesystem::path folder, Cache::default_folder());
+  FFMAFIX_TRY(const std::filesystem::path folder, user_cache_folder());
   const std::string name = printable(folder.string());
   if (invocation.has("clear")) {
     FFMAFIX_TRY(const preload::CacheUsage removed, Cache::clear(folder));

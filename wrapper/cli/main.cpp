@@ -3,6 +3,7 @@
 
 #include "wrapper/cli/command_line.hpp"
 #include "wrapper/cli/subcommands.hpp"
+#include "wrapper/probe/automatic.hpp"
 
 namespace ffmafix::cli {
 namespace {
@@ -13,6 +14,7 @@ Result<Exit> dispatch(const std::vector<std::string>& words) {
       rewrite_subcommand(),
       run_subcommand(),
       cache_subcommand(),
+      probe_subcommand(),
   };
   FFMAFIX_TRY(Parsed parsed, parse_command_line(subcommands, words));
   if (const auto* text = std::get_if<std::string>(&parsed)) {
@@ -21,6 +23,7 @@ Result<Exit> dispatch(const std::vector<std::string>& words) {
   }
   auto& [subcommand, invocation] = std::get<Request>(parsed);
   invocation.settings = with_environment(std::move(invocation.settings), subcommand->settings);
+  FFMAFIX_TRY(invocation.settings, probe::with_measured_cards(invocation.settings));
   FFMAFIX_TRY(invocation.policy, resolve_policy(invocation.settings));
   return subcommand->run(invocation);
 }

@@ -6,6 +6,7 @@ namespace ffmafix::cli {
 
 // Each is defined in the file of its name, and listed in main.cpp.
 Subcommand audit_subcommand();
+Subcommand probe_subcommand();
 Subcommand rewrite_subcommand();
 Subcommand run_subcommand();
 Subcommand cache_subcommand();

@@ -1,4 +1,5 @@
-ffmafix_layer(wrapper/nvcc USES rewriter rewriter/container rewriter/cubin wrapper/process)
+ffmafix_layer(wrapper/nvcc
+  USES rewriter rewriter/container rewriter/cubin wrapper/probe wrapper/process)
 
 add_executable(ffmafix-nvcc main.cpp)
 target_link_libraries(ffmafix-nvcc PRIVATE ffmafix_wrapper_nvcc)

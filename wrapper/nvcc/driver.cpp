@@ -13,6 +13,7 @@
 #include "wrapper/nvcc/link_audit.hpp"
 #include "wrapper/nvcc/options.hpp"
 #include "wrapper/nvcc/real_nvcc.hpp"
+#include "wrapper/probe/automatic.hpp"
 #include "wrapper/process/temporary_directory.hpp"
 
 namespace ffmafix::nvcc {
@@ -37,6 +38,7 @@ Result<int> print_version(const Arguments& arguments, const Policy& policy) {
   print(stdout, fmt::format("ffmafix-nvcc {}\nsettings: {}\npolicy: {}\n", version(),
                             join(output_options(arguments.settings), " "), fingerprint(policy)));
   FFMAFIX_TRY(const fs::path nvcc, find_nvcc(arguments.settings));
+  print(stdout, fmt::format("real nvcc: {}\n", fs::absolute(nvcc).string()));
   FFMAFIX_TRY(const process::Finished finished,
               process::run({.words = {nvcc, "--version"}, .environment = arguments.environment},
                            process::Output::inherit));
@@ -103,11 +105,12 @@ Result<int> compile(const Request& request, const process::InterruptGuard& guard
 Result<int> drive(const std::vector<std::string>& command_line) {
   const process::InterruptGuard guard;
   FFMAFIX_TRY(const process::TemporaryDirectory scratch, process::TemporaryDirectory::create());
-  FFMAFIX_TRY(const Arguments arguments, read_arguments(command_line, scratch.path()));
+  FFMAFIX_TRY(Arguments arguments, read_arguments(command_line, scratch.path()));
   if (is_on(arguments.settings, "help")) {
     print(stdout, help_text());
     return 0;
   }
+  FFMAFIX_TRY(arguments.settings, probe::with_measured_cards(arguments.settings));
   FFMAFIX_TRY(const Policy policy, resolve_policy(arguments.settings));
   if (is_on(arguments.settings, "version")) return print_version(arguments, policy);
   if (arguments.settings.contains("step")) return run_own_step(arguments, policy);

@@ -27,9 +27,9 @@ std::vector<MissingCubin> missing_cubins(const Policy& policy, Coverage coverage
     coverage.cubins.push_back(target);
     missing.push_back({ptx, target});
   };
-  const auto card_has_cubin = [&] {
+  const auto has_cubin = [&](const Card& card) {
     return std::ranges::any_of(coverage.cubins, [&](const std::string& target) {
-      return treatment_of(policy, sm_of(target)) != Treatment::pass;
+      return treatment_of(for_cards(policy, {card}), sm_of(target)) != Treatment::pass;
     });
   };
 
@@ -37,9 +37,9 @@ std::vector<MissingCubin> missing_cubins(const Policy& policy, Coverage coverage
   std::ranges::stable_sort(coverage.ptx, std::greater{}, sm_of);
   for (const std::string& ptx : coverage.ptx) {
     if (is_dangerous_ptx(policy, ptx)) want(ptx, ptx);
-    if (policy.card_sm) {
-      if (sm_of(ptx) <= *policy.card_sm && !card_has_cubin()) {
-        want(ptx, std::to_string(*policy.card_sm));
+    if (policy.cards) {
+      for (const Card& card : *policy.cards) {
+        if (sm_of(ptx) <= card.sm && !has_cubin(card)) want(ptx, std::to_string(card.sm));
       }
     } else if (coverage.for_any_card) {
       for (const unsigned sm : kGenerations) {

@@ -99,16 +99,6 @@ Shared Shared::own(Bytes bytes) {
   return {*owner, owner};
 }
 
-Result<fs::path> Cache::default_folder() {
-  const auto absolute_variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value == '/' ? std::optional<fs::path>(value) : std::nullopt;
-  };
-  if (const auto caches = absolute_variable("XDG_CACHE_HOME")) return *caches / "ffmafix";
-  if (const auto home = absolute_variable("HOME")) return *home / ".cache" / "ffmafix";
-  return fail("there is no folder for the cache", "set XDG_CACHE_HOME to an absolute path");
-}
-
 Result<Cache> Cache::open(const fs::path& folder, std::uint64_t max_bytes) {
   const auto unusable = [&](std::string cause) {
     return in_file(fail(std::move(cause), "set XDG_CACHE_HOME to a folder of your own").value(),

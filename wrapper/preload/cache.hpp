@@ -40,9 +40,6 @@ struct CacheUsage {
 /// and processes share them without a lock, and a crash leaves nothing that could be loaded.
 class Cache {
  public:
-  /// `ffmafix` under XDG_CACHE_HOME, else under ~/.cache.
-  static Result<std::filesystem::path> default_folder();
-
   /// Makes the folder, and fails unless it is the user's alone.
   static Result<Cache> open(const std::filesystem::path& folder, std::uint64_t max_bytes);
 

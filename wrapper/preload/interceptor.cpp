@@ -93,7 +93,7 @@ Interceptor::Interceptor()
     : policy_(resolve_policy(with_environment({}))),
       settings_(resolve_load_settings(with_environment({}, kLoadOptions))) {
   if (!policy_ || !settings_ || settings_->cache_bytes == 0) return;
-  Result<Cache> cache = Cache::default_folder().and_then([&](const std::filesystem::path& folder) {
+  Result<Cache> cache = user_cache_folder().and_then([&](const std::filesystem::path& folder) {
     return Cache::open(folder, settings_->cache_bytes);
   });
   if (!cache) {

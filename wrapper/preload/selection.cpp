@@ -1,5 +1,7 @@
 #include "wrapper/preload/selection.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace ffmafix::preload {
@@ -28,7 +30,7 @@ std::vector<const Image*> best_of(const std::vector<Image>& images, ImageKind ki
 }  // namespace
 
 Result<bool> needs_rewriting(const Policy& policy, unsigned device_sm) {
-  if (policy.card_sm) return device_sm == *policy.card_sm;
+  if (policy.cards) return std::ranges::count(*policy.cards, device_sm, &Card::sm) != 0;
   const Treatment treatment = treatment_of(policy, device_sm);
   if (treatment != Treatment::refuse) return treatment == Treatment::rewrite;
   const std::string name = fmt::format("sm_{}", device_sm);

@@ -1,0 +1,1 @@
+ffmafix_test(settings LINKS ffmafix_rewriter)

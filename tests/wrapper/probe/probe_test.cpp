@@ -1,0 +1,130 @@
+#include <gtest/gtest.h>
+
+#include "rewriter/cards.hpp"
+#include "rewriter/support/text.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/must.hpp"
+#include "tests/support/skip.hpp"
+#include "tests/support/text.hpp"
+#include "tests/support/toolkit.hpp"
+#include "wrapper/probe/findings.hpp"
+#include "wrapper/probe/kernels.hpp"
+
+namespace ffmafix::probe {
+namespace {
+
+/// As fractions of the card's full rate. A pair of FMUL and FADD runs at half of it at best.
+constexpr Rates kHealthy = {.ffma = 1, .split = 0.5, .dp4a = 1, .dp2a = 1};
+
+struct ReportedCard {
+  std::string_view profile;
+  unsigned sm;
+  Rates locked;
+};
+
+/// The owners' figures of docs/cards.md. Where they give none for DP2A, it is taken as unthrottled.
+constexpr ReportedCard kReported[] = {
+    {"cmp170hx", 80, {.ffma = 0.39 / 12.5, .split = 6.25 / 12.5, .dp4a = 1 / 14.0, .dp2a = 1}},
+    {"cmp50hx",
+     75,
+     {.ffma = 0.43 / 13.5, .split = 6.88 / 13.5, .dp4a = 1 / 33.0, .dp2a = 1 / 2.25}},
+    {"cmp90hx", 86, {.ffma = 1 / 14.0, .split = 1 / 28.0, .dp4a = 1 / 14.0, .dp2a = 1}},
+    {"cmp70hx", 86, {.ffma = 1 / 32.0, .split = 1 / 64.0, .dp4a = 1 / 32.0, .dp2a = 1}},
+    {"cmp40hx", 75, {.ffma = 1, .split = 0.5, .dp4a = 1 / 32.0, .dp2a = 1}},
+};
+
+TEST(Advice, OwnersRatesGiveEachProfileAndAnUnlockGivesNothing) {
+  ASSERT_EQ(std::size(kReported), kCardProfiles.size());
+  for (const auto& [profile, sm, locked] : kReported) {
+    const std::string name(profile);
+    EXPECT_EQ(card_setting({{"NVIDIA Graphics Device", sm, locked}}),
+              text_of(test::must(parse_cards(profile))))
+        << profile;
+    EXPECT_EQ(card_setting({{name, sm, kHealthy}}), "none") << profile;
+  }
+  EXPECT_EQ(card_setting({{"CMP 100-210", 70, kHealthy}}), "none");
+}
+
+TEST(Advice, AWrongResultRulesFfmaOutAtAnySpeed) {
+  EXPECT_EQ(card_setting({{"", 70, kHealthy, 1}}), "sm_70:ffma:safe");
+  EXPECT_EQ(card_setting({{"", 80, kReported[0].locked, 1}}), "sm_80:ffma+dp4a:safe");
+}
+
+TEST(Advice, FfmaSlowerThanTheExactSequenceIsNotKept) {
+  EXPECT_EQ(card_setting({{"", 80, {.ffma = 1 / 128.0, .split = 0.5, .dp4a = 1, .dp2a = 1}}}),
+            "sm_80:ffma:safe");
+}
+
+TEST(Findings, NameEachDeviceAndOneSettingForTheRig) {
+  const std::vector<Measurement> rig = {{"CMP 50HX", 75, kReported[1].locked},
+                                        {"V100 \xff", 70, kHealthy},
+                                        {"P100", 60},
+                                        {"new", 120, kHealthy, 5}};
+  const std::string text = to_text(rig);
+  for (const char* line :
+       {"device 0: this card needs --rules ffma,dp4a --mode throttled, like cmp50hx\n",
+        "device 1: this card needs nothing\n", "device 2: not measured", "5 WRONG",
+        "but ffmafix cannot rewrite its code\n",
+        "ffmafix run --card sm_75:ffma+dp4a:throttled\n"}) {
+    EXPECT_TRUE(contains(text, line)) << line << " in\n" << text;
+  }
+  EXPECT_TRUE(contains(to_json(rig), R"("card": "sm_75:ffma+dp4a:throttled")"));
+}
+
+/// Runs a script with a cache of its own, and with defective_driver.cpp in place of NVIDIA's.
+process::Finished with_defective_card(const std::string& script) {
+  const test::TemporaryFolder folder;
+  process::Command command = process::shell("set -e\n" + script);
+  command.directory = folder.path();
+  command.environment = {
+      {"PATH", test::build_path("bin").string() + ':' + process::variable("PATH")},
+      {"LD_LIBRARY_PATH", test::build_path("tests/defective_driver")},
+      {"XDG_CACHE_HOME", folder / "cache"}};
+  return test::run(command);
+}
+
+TEST(Probe, FindsOneWrongBitInAMillionResults) {
+  const process::Finished finished = with_defective_card("ffmafix probe --json");
+  EXPECT_EQ(finished.code, 0) << finished.err;
+  EXPECT_TRUE(contains(finished.out, R"("ffma_wrong": 1,)")) << finished.out;
+  EXPECT_TRUE(contains(finished.out, R"("mode": "safe")"));
+}
+
+TEST(Probe, SaysPlainlyThatThereIsNoCard) {
+  const process::Finished finished = with_defective_card("CUDA_VISIBLE_DEVICES=-1 ffmafix probe");
+  EXPECT_EQ(finished.code, 2);
+  EXPECT_TRUE(contains(finished.err, "the NVIDIA driver offers no card")) << finished.err;
+}
+
+TEST(CardAuto, IsMeasuredOnceForTheJobsOfABuildAndAgainForOtherCards) {
+  const process::Finished finished = with_defective_card(R"(
+    ask() { ffmafix-nvcc --ffmafix-card=auto --ffmafix-nvcc=true --ffmafix-version; }
+    ask & ask & wait
+    CUDA_VISIBLE_DEVICES=0 ask)");
+  EXPECT_EQ(test::count_of(finished.out, "--ffmafix-card=sm_70:ffma"), 3U) << finished.err;
+  EXPECT_EQ(test::count_of(finished.err, "driver started"), 2U);
+}
+
+TEST(Kernels, EachRepeatsOnlyItsOwnInstruction) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::default_toolkit());
+  FFMAFIX_NEED(std::ignore, toolkit.tool("nvdisasm"));
+  const test::TemporaryFolder folder;
+  const std::string cubin = folder / "probe.cubin";
+  test::must(test::output_of({.words = {toolkit.nvcc, "-arch=sm_80", "-cubin", "-o", cubin,
+                                        folder.write("probe.ptx", kernels_ptx())}}));
+  const std::string sass = test::must(test::disassemble(toolkit, as_bytes(test::read_text(cubin))));
+  const auto count = [&](const std::string& kernel, std::string_view mnemonic) {
+    return test::count_of(test::between(sass, ".text." + kernel + ":", ".section"), mnemonic);
+  };
+  EXPECT_EQ(count("rate_ffma", "FFMA"), kOperationsPerRound);
+  EXPECT_EQ(count("rate_split", "FFMA"), 0U);
+  EXPECT_EQ(count("rate_split", "FMUL"), kOperationsPerRound);
+  EXPECT_EQ(count("rate_split", "FADD"), kOperationsPerRound);
+  EXPECT_EQ(count("rate_dp4a", "IDP.4A"), kOperationsPerRound);
+  EXPECT_EQ(count("rate_dp2a", "IDP.2A"), kOperationsPerRound);
+  EXPECT_EQ(count(kCheckKernel, "FFMA"), 1U);
+}
+
+}  // namespace
+}  // namespace ffmafix::probe

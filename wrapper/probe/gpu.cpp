@@ -1,0 +1,111 @@
+#include "wrapper/probe/gpu.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+
+#include <fmt/core.h>
+
+namespace ffmafix::probe {
+namespace {
+
+constexpr const char* kDriverRemedy =
+    "run this where the card and its driver are, or name the card with --card";
+
+/// CUdevice_attribute
+enum class Attribute : int { multiprocessors = 16, major = 75, minor = 76 };
+
+Result<unsigned> attribute_of(const Driver& driver, int device, Attribute attribute) {
+  int value = 0;
+  FFMAFIX_CHECK(driver.call("cuDeviceGetAttribute", &value, attribute, device));
+  return value;
+}
+
+Result<Device> describe_device(const Driver& driver, int ordinal) {
+  Device device;
+  FFMAFIX_CHECK(driver.call("cuDeviceGet", &device.handle, ordinal));
+  std::array<char, 256> name{};
+  FFMAFIX_CHECK(driver.call("cuDeviceGetName", name.data(), int{name.size() - 1}, device.handle));
+  device.name = name.data();
+  FFMAFIX_TRY(const unsigned major, attribute_of(driver, device.handle, Attribute::major));
+  FFMAFIX_TRY(const unsigned minor, attribute_of(driver, device.handle, Attribute::minor));
+  device.sm = 10 * major + minor;
+  FFMAFIX_TRY(device.multiprocessors,
+              attribute_of(driver, device.handle, Attribute::multiprocessors));
+  return device;
+}
+
+}  // namespace
+
+Result<Driver> Driver::load() {
+  void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    return fail(fmt::format("there is no NVIDIA driver to measure with: {}", ::dlerror()),
+                kDriverRemedy);
+  }
+  const Driver driver(library);
+  if (const Status started = driver.call("cuInit", 0U); !started) {
+    return fail("the NVIDIA driver offers no card: " + started.error().cause, kDriverRemedy);
+  }
+  return driver;
+}
+
+Result<void*> Driver::find(const char* name) const {
+  if (void* address = ::dlsym(library_, name)) return address;
+  return fail(fmt::format("the NVIDIA driver lacks {}", name), "install a driver for CUDA 12");
+}
+
+Status Driver::check(const char* name, int code) const {
+  if (code == 0) return {};
+  const char* text = nullptr;
+  if (const Result<void*> address = find("cuGetErrorString")) {
+    reinterpret_cast<int (*)(int, const char**)> (*address)(code, &text);
+  }
+  return fail(fmt::format("{} fails with error {} ({})", name, code, text ? text : "unknown"));
+}
+
+Result<std::vector<Device>> list_devices(const Driver& driver) {
+  int count = 0;
+  FFMAFIX_CHECK(driver.call("cuDeviceGetCount", &count));
+  if (count <= 0) return fail("the NVIDIA driver offers no card", kDriverRemedy);
+  std::vector<Device> devices(count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    FFMAFIX_TRY(devices[ordinal], describe_device(driver, ordinal));
+  }
+  return devices;
+}
+
+Result<Session> Session::open(const Driver& driver, const Device& device, const std::string& ptx,
+                              std::size_t buffer_bytes) {
+  void* context = nullptr;
+  FFMAFIX_CHECK(driver.call("cuCtxCreate_v2", &context, 0U, device.handle));
+  Session session(driver);
+  session.context_ = {context, [driver](void* ended) { driver.call("cuCtxDestroy_v2", ended); }};
+  FFMAFIX_CHECK(driver.call("cuModuleLoadData", &session.module_, ptx.c_str()));
+  FFMAFIX_CHECK(driver.call("cuMemAlloc_v2", &session.buffer_, buffer_bytes));
+  return session;
+}
+
+Status Session::upload(std::span<const float> values) const {
+  return driver_.call("cuMemcpyHtoD_v2", buffer_, values.data(), values.size_bytes());
+}
+
+Status Session::download(std::span<float> values) const {
+  return driver_.call("cuMemcpyDtoH_v2", values.data(), buffer_, values.size_bytes());
+}
+
+Status Session::run(const char* kernel, unsigned blocks, unsigned threads,
+                    std::vector<std::uint32_t> words) const {
+  void* function = nullptr;
+  FFMAFIX_CHECK(driver_.call("cuModuleGetFunction", &function, module_, kernel));
+  std::uint64_t buffer = buffer_;
+  std::vector<void*> parameters = {&buffer};
+  for (std::uint32_t& word : words) parameters.push_back(&word);
+  void* const default_stream = nullptr;
+  void** const no_extras = nullptr;
+  FFMAFIX_CHECK(driver_.call("cuLaunchKernel", function, blocks, 1U, 1U, threads, 1U, 1U, 0U,
+                             default_stream, parameters.data(), no_extras));
+  return driver_.call("cuCtxSynchronize");
+}
+
+}  // namespace ffmafix::probe

@@ -1,0 +1,123 @@
+#include "wrapper/probe/measure.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <cmath>
+#include <random>
+
+#include <fmt/core.h>
+
+#include "wrapper/probe/gpu.hpp"
+#include "wrapper/probe/kernels.hpp"
+
+namespace ffmafix::probe {
+namespace {
+
+constexpr unsigned kOldestSm = 70;
+constexpr unsigned kThreads = 256;
+constexpr unsigned kBlocksPerMultiprocessor = 8;
+/// Long enough to dwarf a launch, short enough for a card that also drives a display.
+constexpr double kSecondsPerRun = 0.02;
+constexpr std::uint32_t kMostRounds = 1 << 20;
+constexpr int kPasses = 3;
+
+/// Times runs of growing length until one is long enough. `rounds` keeps that length.
+Result<double> rate_of(const Session& session, const RateKernel& kernel, unsigned blocks,
+                       std::uint32_t& rounds) {
+  // x * 0.5 + 1 settles at 2, far from the edges of the range.
+  const auto a = std::bit_cast<std::uint32_t>(0.5F);
+  const auto b = std::bit_cast<std::uint32_t>(1.0F);
+  for (;; rounds *= 2) {
+    const auto start = std::chrono::steady_clock::now();
+    FFMAFIX_CHECK(session.run(kernel.name, blocks, kThreads, {rounds, a, b}));
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    if (time.count() >= kSecondsPerRun || rounds >= kMostRounds) {
+      return double(blocks) * kThreads * kOperationsPerRound * rounds / time.count();
+    }
+  }
+}
+
+/// The best of several passes over all kernels, so that rising clocks favour none of them.
+Result<Rates> measure_rates(const Session& session, const Device& device) {
+  const unsigned blocks = device.multiprocessors * kBlocksPerMultiprocessor;
+  std::array<std::uint32_t, kRateKernels.size()> rounds{};
+  rounds.fill(1);
+  Rates best;
+  for (int pass = 0; pass < kPasses; ++pass) {
+    for (std::size_t index = 0; index < kRateKernels.size(); ++index) {
+      const RateKernel& kernel = kRateKernels[index];
+      FFMAFIX_TRY(const double rate, rate_of(session, kernel, blocks, rounds[index]));
+      best.*kernel.rate = std::max(best.*kernel.rate, rate);
+    }
+  }
+  return best;
+}
+
+/// In turn: any bits, values of like size, and sums that cancel to the product's rounding error.
+std::vector<float> triples_to_check() {
+  std::mt19937 random(1);
+  std::uniform_real_distribution<float> ordinary(-2, 2);
+  const auto any = [&] { return std::bit_cast<float>(static_cast<std::uint32_t>(random())); };
+  std::vector<float> triples;
+  for (std::size_t index = 0; index < kCheckedResults; ++index) {
+    const float a = ordinary(random);
+    const float b = ordinary(random);
+    switch (index % 3) {
+      case 0: triples.insert(triples.end(), {any(), any(), any()}); break;
+      case 1: triples.insert(triples.end(), {a, b, ordinary(random)}); break;
+      default: triples.insert(triples.end(), {a, b, -(a * b)});
+    }
+  }
+  return triples;
+}
+
+Result<std::size_t> count_wrong_results(const Session& session, const std::vector<float>& triples) {
+  std::vector<float> results(triples.size());
+  FFMAFIX_CHECK(session.upload(triples));
+  FFMAFIX_CHECK(session.run(kCheckKernel, kCheckedResults / kThreads, kThreads));
+  FFMAFIX_CHECK(session.download(results));
+  std::size_t wrong = 0;
+  for (std::size_t at = 0; at < triples.size(); at += 3) {
+    const float right = std::fma(triples[at], triples[at + 1], triples[at + 2]);
+    const bool same =
+        std::bit_cast<std::uint32_t>(right) == std::bit_cast<std::uint32_t>(results[at]);
+    wrong += !same && !(std::isnan(right) && std::isnan(results[at]));
+  }
+  return wrong;
+}
+
+Result<Measurement> measure(const Driver& driver, const Device& device,
+                            const std::vector<float>& triples) {
+  Measurement measurement{device.name, device.sm};
+  if (device.sm < kOldestSm) return measurement;
+  const std::size_t floats = std::max<std::size_t>(
+      triples.size(), device.multiprocessors * kBlocksPerMultiprocessor * kThreads);
+  FFMAFIX_TRY(const Session session,
+              Session::open(driver, device, kernels_ptx(), floats * sizeof(float)));
+  FFMAFIX_TRY(measurement.rates, measure_rates(session, device));
+  // After the rates, while the card is at its full clock.
+  FFMAFIX_TRY(measurement.wrong_results, count_wrong_results(session, triples));
+  return measurement;
+}
+
+}  // namespace
+
+Result<std::vector<Measurement>> measure_cards() {
+  FFMAFIX_TRY(const Driver driver, Driver::load());
+  FFMAFIX_TRY(const std::vector<Device> devices, list_devices(driver));
+  const std::vector<float> triples = triples_to_check();
+  std::vector<Measurement> measurements;
+  for (const Device& device : devices) {
+    Result<Measurement> measurement = measure(driver, device, triples);
+    if (!measurement) {
+      return fail(fmt::format("cannot measure device {} ({}): {}", measurements.size(), device.name,
+                              measurement.error().cause),
+                  "free the card, or hide it with CUDA_VISIBLE_DEVICES");
+    }
+    measurements.push_back(std::move(*measurement));
+  }
+  return measurements;
+}
+
+}  // namespace ffmafix::probe
