@@ -6,12 +6,14 @@ option(FFMAFIX_WERROR "Treat compiler warnings as errors" OFF)
 set(FFMAFIX_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake_modules")
+include(GNUInstallDirs)
 include(BuildSettings)
 include(Dependencies)
 include(Layers)
 
 add_subdirectory(rewriter)
 add_subdirectory(wrapper)
+include(Packaging)
 
 if(FFMAFIX_BUILD_TESTS)
   enable_testing()

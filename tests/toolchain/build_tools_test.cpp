@@ -1,0 +1,116 @@
+// The installed product, moved away from where it was installed, builds the sample projects.
+#include "tests/wrapper/nvcc_driver/workspace.hpp"
+
+namespace ffmafix::test {
+namespace {
+
+Result<std::filesystem::path> tool(std::string_view name) {
+  if (auto found = find_program(name)) return found;
+  return fail("there is no " + std::string(name), "run toolchain/setup.sh");
+}
+
+class Installed : public Workspace {
+ protected:
+  void SetUp() override {
+    Workspace::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    const std::filesystem::path stock = *environment_["STOCK"];
+    environment_["BUILD"] = build_path("");
+    environment_["PREFIX"] = folder_ / "moved";
+    environment_["SHARE"] = folder_ / "moved/share/ffmafix";
+    environment_["FFMAFIX_NVCC"] = std::nullopt;
+    environment_["PATH"] = join(std::vector<std::string>{folder_ / "moved/bin", stock.parent_path(),
+                                                         process::variable("PATH")},
+                                ":");
+    ASSERT_TRUE(works(R"(cmake --install "$BUILD" --prefix "$PWD/first"; mv first moved
+                         cp -r "$SHARE"/samples/* .)"));
+  }
+};
+
+TEST_F(Installed, CMakeNeedsOnlyTheCompilerAndTheAuditFailsOnAStockLibrary) {
+  ASSERT_TRUE(works(R"sh(
+    cmake -S cmake-project -B b -G 'Unix Makefiles' -DCMAKE_CUDA_COMPILER=ffmafix-nvcc \
+          -DCMAKE_CUDA_ARCHITECTURES=80
+    cmake --build b)sh"));
+  EXPECT_EQ(contents("b/polynomial"), "sm_80");
+
+  const process::Finished relinked = sh(R"sh("$STOCK" -arch=sm_80 -c axpy.cu
+    cmake b -DCMAKE_EXE_LINKER_FLAGS="$PWD/axpy.o"; cmake --build b)sh");
+  EXPECT_NE(relinked.code, 0);
+  EXPECT_TRUE(contains(relinked.out, "axpy")) << relinked.out << relinked.err;
+}
+
+TEST_F(Installed, TheToolchainFileChainsAndRebuildsWhenASettingChanges) {
+  FFMAFIX_NEED(std::ignore, tool("ninja"));
+  folder_.write("other.cmake", "set(CMAKE_CUDA_FLAGS_INIT -DFROM_OTHER_TOOLCHAIN)\n");
+  folder_.write("more.cmake", R"(
+    add_custom_command(OUTPUT hand.cubin DEPENDS "${CUDAToolkit_NVCC_EXECUTABLE}"
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -arch=sm_80 -cubin "${CMAKE_SOURCE_DIR}/../hand.ptx")
+    add_custom_target(by_hand ALL DEPENDS hand.cubin)
+  )");
+  ASSERT_TRUE(works(R"sh(cat more.cmake >>cmake-project/CMakeLists.txt
+    cmake -S cmake-project -B 'b 1' -G Ninja -DCMAKE_TOOLCHAIN_FILE="$SHARE/ffmafix.cmake" \
+          -DFFMAFIX_CHAIN_TOOLCHAIN="$PWD/other.cmake" -DCMAKE_CUDA_ARCHITECTURES=80
+    grep -q FROM_OTHER_TOOLCHAIN 'b 1/build.ninja'
+    cmake --build 'b 1'
+    cmake 'b 1'; cmake --build 'b 1' | grep 'no work to do')sh"));
+  EXPECT_EQ(contents("b 1/polynomial"), "sm_80");
+  EXPECT_EQ(contents("b 1/hand.cubin"), "sm_80");
+
+  // That card cannot run sm_80 code, so every step has to leave it as it is.
+  ASSERT_TRUE(works("cmake 'b 1' -DFFMAFIX_CARD=cmp50hx; cmake --build 'b 1'"));
+  EXPECT_EQ(contents("b 1/polynomial"), "compute_80 sm_80:FFMA");
+  EXPECT_EQ(contents("b 1/hand.cubin"), "sm_80:FFMA");
+  EXPECT_TRUE(contains(sh("cmake 'b 1' -DFFMAFIX_MODE=fast").err, "unknown mode 'fast'"));
+}
+
+TEST_F(Installed, MakeTakesAVariableAFragmentOrALinkOnPath) {
+  for (const char* command : {"make NVCC=ffmafix-nvcc CC=ffmafix-nvcc",
+                              R"(make -f "$SHARE/ffmafix.mk" -f Makefile FFMAFIX_EXACT='comp*' >log
+                                 grep -F -e "--ffmafix-exact=comp*" log)",
+                              R"(PATH="$PREFIX/libexec/ffmafix:$PATH" make)"}) {
+    ASSERT_TRUE(works(std::string("cd make-project; make clean; ") + command));
+    EXPECT_EQ(contents("make-project/interest"), "sm_80") << command;
+  }
+}
+
+TEST_F(Installed, MesonTakesTheNativeFile) {
+  FFMAFIX_NEED(std::ignore, tool("meson"));
+  folder_.write("meson.build",
+                "project('k', 'cuda')\nstatic_library('k', 'axpy.cu', cuda_args: '-arch=sm_80')\n");
+  ASSERT_TRUE(works(R"(meson setup b --native-file "$SHARE/ffmafix.ini"; ninja -C b)"));
+  EXPECT_EQ(contents("b/libk.a.p/axpy.cu.o"), "sm_80");
+}
+
+TEST_F(Installed, TheKeepWalkThroughEndsWithTheEditedCode) {
+  ASSERT_TRUE(works("keep/walk-through.sh"));
+  const std::string edited = text_of("edited.cubin");
+  EXPECT_NE(edited, text_of("scale.sm_80.cubin"));
+  EXPECT_TRUE(contains(text_of("scale-edited"), edited));
+}
+
+TEST_F(Installed, CcacheServesOnlyObjectsOfTheSameSettings) {
+  FFMAFIX_NEED(std::ignore, tool("ccache"));
+  EXPECT_TRUE(works(R"sh(touch -d '1 hour ago' axpy.*
+    export CCACHE_DIR="$PWD/cache" CCACHE_COMPILERCHECK='%compiler% --ffmafix-version'
+    compile() { ccache ffmafix-nvcc -arch=sm_80 -c axpy.cu -o "$1"; }
+    compile safe.o; compile again.o; cmp safe.o again.o
+    ccache --print-stats | grep '^direct_cache_hit.1$'
+    export FFMAFIX_CARD=cmp50hx; compile other.o)sh"));
+  EXPECT_EQ(contents("safe.o"), "sm_80");
+  EXPECT_EQ(contents("other.o"), "compute_80 sm_80:FFMA");
+}
+
+TEST_F(Installed, BothPackagesHoldAWorkingProduct) {
+  FFMAFIX_NEED(std::ignore, tool("dpkg-shlibdeps"));
+  ASSERT_TRUE(works(R"sh(cpack --config "$BUILD/CPackConfig.cmake" -B packages
+    mkdir tar; tar -xf packages/*.tar.gz -C tar --strip-components=1
+    dpkg-deb -x packages/*.deb deb; dpkg-deb -f packages/*.deb Depends | grep libc6
+    tar/libexec/ffmafix/nvcc -arch=sm_80 -cubin hand.ptx -o tar.cubin
+    deb/usr/libexec/ffmafix/nvcc -arch=sm_80 -cubin hand.ptx -o deb.cubin)sh"));
+  EXPECT_EQ(contents("tar.cubin"), "sm_80");
+  EXPECT_EQ(contents("deb.cubin"), "sm_80");
+}
+
+}  // namespace
+}  // namespace ffmafix::test

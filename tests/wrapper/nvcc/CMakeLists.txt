@@ -1,0 +1,1 @@
+ffmafix_test(nvcc LINKS ffmafix_wrapper_nvcc ffmafix_test_support)
