@@ -76,8 +76,9 @@ TEST_F(Installed, MakeTakesAVariableAFragmentOrALinkOnPath) {
 
 TEST_F(Installed, MesonTakesTheNativeFile) {
   FFMAFIX_NEED(std::ignore, tool("meson"));
-  folder_.write("meson.build",
-                "project('k', 'cuda')\nstatic_library('k', 'axpy.cu', cuda_args: '-arch=sm_80')\n");
+  folder_.write(
+      "meson.build",
+      "project('k', 'cpp', 'cuda')\nstatic_library('k', 'axpy.cu', cuda_args: '-arch=sm_80')\n");
   ASSERT_TRUE(works(R"(meson setup b --native-file "$SHARE/ffmafix.ini"; ninja -C b)"));
   EXPECT_EQ(contents("b/libk.a.p/axpy.cu.o"), "sm_80");
 }
