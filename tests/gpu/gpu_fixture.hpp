@@ -68,7 +68,3 @@ class GpuTest : public testing::TestWithParam<ToolkitChoice> {
 };
 
 }  // namespace ffmafix::test
-
-#define FFMAFIX_WITH_BOTH_TOOLKITS(suite)                                                \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(::ffmafix::test::kToolkitChoices), \
-                           testing::PrintToStringParamName())

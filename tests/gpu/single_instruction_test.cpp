@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "tests/gpu/ffma_forms.hpp"
 #include "tests/gpu/gpu_fixture.hpp"
 #include "tests/gpu/harness/driver.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/rewriting/ffma_forms.hpp"
 #include "tests/support/rewriting/rewriting.hpp"
 
 namespace ffmafix::test {

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "rewriter/support/error.hpp"
+#include "tests/support/toolkit.hpp"
 #include "wrapper/process/process.hpp"
 
 namespace ffmafix::test {
@@ -28,3 +29,8 @@ inline bool running_in_ci() { return process::variable("CI") == "true"; }
 /// Takes what a test needs, or skips: `FFMAFIX_NEED(const Toolkit toolkit, default_toolkit());`
 #define FFMAFIX_NEED(target, ...) \
   FFMAFIX_NEED_NAMED(FFMAFIX_JOIN(ffmafix_needed_, __LINE__), target, __VA_ARGS__)
+
+/// Runs a suite whose parameter is a ToolkitChoice with each of them.
+#define FFMAFIX_WITH_BOTH_TOOLKITS(suite)                                                \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(::ffmafix::test::kToolkitChoices), \
+                           testing::PrintToStringParamName())

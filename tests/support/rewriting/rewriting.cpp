@@ -9,10 +9,10 @@ namespace ffmafix::test {
 
 Bytes rewritten(ByteView cubin, Mode mode) { return must(translate(cubin, {.mode = mode})).cubin; }
 
-unsigned count_ffma(ByteView cubin) {
+unsigned count_words(ByteView cubin, bool (*counts)(isa::Word)) {
   unsigned count = 0;
   with_each_word(cubin, [&](isa::Word word) {
-    count += isa::is_ffma(word);
+    count += counts(word);
     return word;
   });
   return count;

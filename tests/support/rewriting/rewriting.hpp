@@ -12,8 +12,9 @@ inline constexpr Mode kModes[] = {Mode::split, Mode::safe, Mode::throttled, Mode
 /// The test fails if the translator refuses.
 Bytes rewritten(ByteView cubin, Mode mode);
 
-/// Counts by opcode in every code section, without the translator.
-unsigned count_ffma(ByteView cubin);
+/// Counts in every code section, without the translator.
+unsigned count_words(ByteView cubin, bool (*counts)(isa::Word));
+inline unsigned count_ffma(ByteView cubin) { return count_words(cubin, isa::is_ffma); }
 
 /// `cubin` with each instruction replaced by what `change` makes of it.
 Bytes with_each_word(ByteView cubin, const std::function<isa::Word(isa::Word)>& change);

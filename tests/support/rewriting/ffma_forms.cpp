@@ -1,4 +1,4 @@
-#include "tests/gpu/ffma_forms.hpp"
+#include "tests/support/rewriting/ffma_forms.hpp"
 
 #include <fmt/core.h>
 

@@ -9,7 +9,7 @@
 
 namespace ffmafix::test {
 
-/// As in kernels/triples.cu.
+/// As in tests/gpu/kernels/triples.cu.
 struct Recipe {
   std::uint64_t seed = 0;
   float factor = 0, addend = 0;
@@ -29,7 +29,7 @@ struct FfmaForms {
   std::vector<Form> forms;  ///< the first is `a * b + c` in registers
 };
 
-/// kernels/ffma_forms.cu, with a kernel for each of many constant factors and addends.
+/// tests/gpu/kernels/ffma_forms.cu, with a kernel for each of many constant factors and addends.
 FfmaForms ffma_forms();
 
 /// Rounding, flush and saturation.

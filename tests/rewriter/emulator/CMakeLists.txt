@@ -1,0 +1,1 @@
+ffmafix_test(emulator LINKS ffmafix_test_rewriting)

@@ -1,0 +1,172 @@
+#include <charconv>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "rewriter/device_code.hpp"
+#include "rewriter/emulator/emulator.hpp"
+#include "rewriter/support/file.hpp"
+#include "rewriter/support/text.hpp"
+#include "wrapper/cli/subcommands.hpp"
+
+namespace ffmafix::cli {
+namespace {
+
+using emulator::Argument;
+using emulator::Ffma;
+using emulator::Launch;
+using emulator::Run;
+
+struct FoundKernel {
+  Bytes cubin;
+  std::string architecture;
+};
+
+/// The first cubin with the kernel that the emulator can run, for `architecture` if that is given.
+Result<FoundKernel> find_cubin(const std::string& path, const std::string& kernel,
+                               const std::string& architecture) {
+  FFMAFIX_TRY(const MappedFile file, MappedFile::open(path));
+  FFMAFIX_TRY(const std::vector<Image> images, find_images(file.bytes()));
+  std::vector<std::string> others;
+  for (const Image& image : images) {
+    if (image.kind != ImageKind::cubin) continue;
+    FFMAFIX_TRY(Bytes bytes, unpack(image.payload));
+    FFMAFIX_TRY(const emulator::Contents contents, emulator::contents_of(bytes));
+    const bool wanted =
+        architecture.empty() ? contents.can_run : contents.architecture == architecture;
+    for (const std::string& name : contents.kernels) {
+      if (wanted && name == kernel) return FoundKernel{std::move(bytes), contents.architecture};
+      if (others.size() < 8)
+        others.push_back(fmt::format("{} ({})", printable(name), contents.architecture));
+    }
+  }
+  return fail(fmt::format("it has no kernel \"{}\" for {}", printable(kernel),
+                          architecture.empty() ? "sm_70 to sm_90" : printable(architecture)),
+              others.empty()
+                  ? "compile it to a cubin, not only to PTX"
+                  : "use a mangled name and an --arch that it has: " + join(others, ", "));
+}
+
+/// Sets an empty `architecture` to the one that it finds.
+Result<Run> run_file(const std::string& path, const Launch& launch, std::string& architecture,
+                     Ffma ffma) {
+  Result<Run> run =
+      find_cubin(path, launch.kernel, architecture).and_then([&](const FoundKernel& found) {
+        architecture = found.architecture;
+        return emulator::emulate(found.cubin, launch, ffma);
+      });
+  if (!run) return in_file(run.error(), path);
+  return run;
+}
+
+void print_run(const std::string& path, const std::string& title, const Run& run) {
+  for (const std::string& line : split(run.printed, '\n')) {
+    if (!line.empty()) fmt::print("{}\n", printable(line));
+  }
+  for (const auto& [function, offset, text] : run.hazards) {
+    fmt::print(
+        "{}\n",
+        describe({.cause = "hazard: " + text, .file = path, .kernel = function, .offset = offset}));
+  }
+  fmt::print("{}: {}, {} FFMA, {}\n", title, counted(run.instructions, "instruction"), run.ffma,
+             counted(run.hazards.size(), "hazard"));
+}
+
+void print_buffer(const Argument& buffer) {
+  constexpr std::size_t kShown = 6;
+  std::vector<std::string> values;
+  for (std::size_t i = 0; i < std::min(kShown, buffer.count()); ++i)
+    values.push_back(buffer.element_text(i));
+  if (buffer.count() > kShown) values.push_back(fmt::format("... ({} values)", buffer.count()));
+  fmt::print("  {} = {}\n", printable(buffer.name), join(values, " "));
+}
+
+/// Prints the verdict. With a tolerance of 0, the bits have to be equal.
+bool agrees(const Argument& actual, const Argument& expected, double tolerance) {
+  const std::size_t size = size_of(actual.type);
+  std::size_t wrong = 0, first = 0;
+  for (std::size_t i = 0; i < actual.count(); ++i) {
+    if (std::memcmp(&actual.data[i * size], &expected.data[i * size], size) == 0) continue;
+    const long double a = actual.element(i), e = expected.element(i);
+    if (tolerance > 0 && std::isfinite(e) && std::abs(a - e) <= tolerance * std::abs(e)) continue;
+    if (wrong++ == 0) first = i;
+  }
+  if (wrong == 0) return true;
+  fmt::print("WRONG: {} of the {} values in {}; [{}] is {}, not {}\n", wrong, actual.count(),
+             printable(actual.name), first, actual.element_text(first),
+             expected.element_text(first));
+  return false;
+}
+
+Result<double> read_tolerance(const std::string& text) {
+  double tolerance = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), tolerance);
+  if (text.empty() || (error == std::errc() && end == text.data() + text.size() && tolerance >= 0))
+    return tolerance;
+  return fail(fmt::format("\"{}\" is no tolerance", printable(text)), "give a number such as 1e-5");
+}
+
+Result<Launch> read_launch_file(const std::string& path) {
+  FFMAFIX_TRY(const Bytes text, read_file(path));
+  Result<Launch> launch = emulator::read_launch(as_text(text));
+  if (!launch) return in_file(launch.error(), path);
+  return launch;
+}
+
+Result<Exit> emulate(const Invocation& invocation) {
+  const std::string& path = invocation.operands[0];
+  const bool defect = invocation.has("defect");
+  FFMAFIX_TRY(const double tolerance, read_tolerance(value_of(invocation.settings, "tolerance")));
+  FFMAFIX_TRY(const Launch launch, read_launch_file(invocation.operands[1]));
+  std::string architecture = value_of(invocation.settings, "arch");
+
+  // The reference goes first: a defect is then not blamed for what would fail anyway.
+  std::optional<Run> reference;
+  if (defect || invocation.has("against")) {
+    const std::string other =
+        invocation.has("against") ? value_of(invocation.settings, "against") : path;
+    FFMAFIX_TRY(reference, run_file(other, launch, architecture, Ffma::sound));
+  }
+  FFMAFIX_TRY(const Run run,
+              run_file(path, launch, architecture, defect ? Ffma::defective : Ffma::sound));
+  if (invocation.has("output")) {
+    FFMAFIX_CHECK(write_file(value_of(invocation.settings, "output"),
+                             as_bytes(emulator::buffers_to_json(run.arguments))));
+  }
+
+  print_run(path,
+            fmt::format("{} on {}{}", printable(launch.kernel), architecture,
+                        defect ? " with a defective FFMA" : ""),
+            run);
+  for (std::size_t i = 0; i < run.arguments.size(); ++i) {
+    if (run.arguments[i].data != launch.arguments[i].data) print_buffer(run.arguments[i]);
+  }
+  bool right = true;
+  for (std::size_t i = 0; reference && i < run.arguments.size(); ++i) {
+    right &= agrees(run.arguments[i], reference->arguments[i], tolerance);
+  }
+  if (reference && right) {
+    fmt::print("right: every value {} the reference\n",
+               tolerance > 0 ? fmt::format("is within {} of", tolerance) : "has the bits of");
+  }
+  return right && run.hazards.empty() ? Exit::success : Exit::finding;
+}
+
+}  // namespace
+
+Subcommand emulate_subcommand() {
+  return {
+      .name = "emulate",
+      .help = "Run a kernel on the CPU, with or without a defect in FFMA",
+      .operands = {{"FILE", "a cubin, or any file that holds one"},
+                   {"LAUNCH", "a JSON file with the kernel's name, grid, block and arguments"}},
+      .options =
+          {{"arch", "sm_NN", "which of the file's architectures to run; the first by default"},
+           {"defect", "", "make FFMA give wrong results, and compare with a sound run"},
+           {"against", "OTHER", "compare with a sound run of this file, such as the original"},
+           {"tolerance", "X", "accept this relative difference; by default the bits must agree"},
+           {"output", "OUT", "write the buffers as JSON"}},
+      .run = emulate};
+}
+
+}  // namespace ffmafix::cli
