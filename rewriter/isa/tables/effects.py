@@ -79,7 +79,8 @@ class _Learner:
         self.word = _spread(form.word, self.operands)
         # The sets of bits that could decide a width, with their valid values.
         self.knobs = {c.bits: c.valid_values() for c in form.choices() if c.bits[-1] not in REUSE}
-        masks = [n.bits for n in form.numbers if n.kind == "hex" and 0 < len(n.bits) <= 4]
+        longest = 8 if form.base.mnemonic in ("LDG", "STG") else 4  # a mask of words or channels
+        masks = [n.bits for n in form.numbers if n.kind == "hex" and 0 < len(n.bits) <= longest]
         self.knobs |= {bits: list(range(1 << len(bits))) for bits in masks}
 
     def learn(self) -> Task[list[str]]:

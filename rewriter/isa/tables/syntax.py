@@ -24,6 +24,8 @@ FREE = (*span(16, 90), *span(92, 101), *REUSE)  # 102 and 103 only tag a word fo
 # Unguarded, without barriers, and with no number a single flip away from a value that nvdisasm
 # leaves out or prints as an alias.
 SEED = 0x000FE20000000013_0003300C28187000
+# With the small numbers of convergence barriers, and with the bit of a bindless texture.
+OTHER_SEEDS = (SEED & ~(0xFFFF << 16) | 0x0503 << 16, SEED | 1 << 59, SEED | 1 << 59 | 1 << 87)
 REGISTER_FIELDS = (span(16, 23), span(24, 31), span(32, 39), span(64, 71))
 ADDRESS = REGISTER_FIELDS[1]
 RANDOM_TRIALS, MAX_ISLANDS, MAX_FIXED_BITS = 64, 24, 9
@@ -65,6 +67,7 @@ def learn_operation(oracle: Oracle, opcodes: list[int]) -> Task[list[Form]]:
     # Many an opcode is illegal until its modifiers fit. What fits one is tried on the others.
     words = [opcode | SEED for opcode in opcodes]
     words += [w for word in words for w in _scattered(word, MODIFIERS, 16)]
+    words += [opcode | seed for seed in OTHER_SEEDS for opcode in opcodes]
     found = [word for word, text in zip(words, (yield from oracle.texts(words)), strict=True) if text]
     fitting = list({word & ~mask_of(OPCODE): None for word in found})[:24]
     learnt = yield from gather([_learn_opcode(oracle, [op | w for w in fitting]) for op in opcodes])
