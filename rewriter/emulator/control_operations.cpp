@@ -55,15 +55,17 @@ void jump(Execution& x, Mask lanes) {
 void transfer(Execution& x) { jump(x, taking_lanes(x)); }
 
 void branch(Execution& x) {
-  const Mask lanes = taking_lanes(x), path = x.warp.paths[x.path].lanes;
-  bool taken = true;
+  const Mask path = x.warp.paths[x.path].lanes;
+  const bool has_second_operand = x.operand_count() > 2;
+  Mask lanes = taking_lanes(x);
   if (x.has("DIV") || x.has("CONV")) {
-    const Mask wanted = x.operand_count() > 2 ? x.integers(1)[0] : kAllLanes;
-    taken = ((wanted & x.warp.live & ~path) != 0) == x.has("DIV");
-  } else if (x.has("U")) {
-    taken = lanes == path;
+    const Mask wanted = has_second_operand ? x.integers(1)[0] : kAllLanes;
+    if (((wanted & x.warp.live & ~path) != 0) != x.has("DIV")) lanes = 0;
+  } else if (x.has("U")) {  // the whole path goes, or none of it
+    if (has_second_operand) lanes &= x.condition(1);
+    lanes = (x.has("ANY") ? lanes != 0 : lanes == path) ? path : 0;
   }
-  if (taken) jump(x, lanes);
+  jump(x, lanes);
 }
 
 void exit_threads(Execution& x) {
@@ -171,7 +173,7 @@ void trap(Execution& x) { x.fault(fail("the kernel has trapped")); }
 void do_nothing(Execution&) {}
 
 constexpr Operation kControlOperations[] = {
-    {"BRA", branch, "U DIV CONV"},
+    {"BRA", branch, "U ANY DIV CONV"},
     {"BRX", transfer, ""},
     {"CALL", transfer, "REL ABS NOINC"},
     {"RET", transfer, "REL ABS NODEC"},

@@ -17,6 +17,11 @@ constexpr unsigned kTurn = 64;
 // Constant bank 0 begins with what the driver tells a kernel.
 constexpr std::size_t kBlockSizeAt = 0x00, kGridSizeAt = 0x0c, kSharedWindowAt = 0x18,
                       kLocalWindowAt = 0x20, kStackTopAt = 0x28, kDynamicSharedAt = 0x2c;
+/// Code built with -G reaches `__constant__` variables, which are bank 3, by a generic address.
+constexpr unsigned kVariablesBank = 3;
+constexpr std::size_t variables_address_at(isa::Arch arch) {
+  return arch >= isa::Arch::sm_90 ? 0xd0 : 0x50;
+}
 /// On sm_90 a kernel's shared memory begins after a part that the driver reserves.
 constexpr std::uint32_t kReservedSharedBytes = 1024;
 
@@ -29,7 +34,9 @@ Result<std::vector<std::uint64_t>> pass_arguments(const Device& device) {
     addresses.push_back(argument.is_buffer ? device.memory.add(argument.data) : 0);
   }
   const std::span<std::uint8_t> bank = device.memory.region(device.program.bank(0));
-  if (bank.size() < kDynamicSharedAt + 4) return cubin::damaged("a kernel has no constant bank");
+  const std::size_t variables_at = variables_address_at(device.program.arch());
+  if (!slice(bank, variables_at, 8)) return cubin::damaged("a kernel has no constant bank");
+  store(bank, variables_at, device.program.bank(kVariablesBank));
   store(bank, kBlockSizeAt, launch.block);
   store(bank, kGridSizeAt, launch.grid);
   store(bank, kSharedWindowAt, address_in(kSharedWindow));

@@ -22,6 +22,12 @@ constexpr std::size_t kMostPending = 256;
 /// Instructions of one queue finish in order, so ptxas often gives only the last a scoreboard.
 enum Queue : unsigned { kShared, kGlobal, kConstant, kSpecialFunction, kFp64, kOther };
 
+bool is_memory(unsigned queue) { return queue == kShared || queue == kGlobal; }
+bool write_in_order(unsigned a, unsigned b) { return a == b && a != kOther; }
+bool read_in_order(unsigned a, unsigned b) {
+  return write_in_order(a, b) || (is_memory(a) && is_memory(b));
+}
+
 struct QueueRow {
   Queue queue;
   std::initializer_list<std::string_view> mnemonics;
@@ -53,16 +59,20 @@ bool is_on_fp32_pipe(Unit unit) { return unit == Unit::fp32 || unit == Unit::ima
 bool is_fp32_or_alu(Unit unit) { return is_on_fp32_pipe(unit) || unit == Unit::alu; }
 
 /// From the write of a register or a predicate to its use as an operand.
-unsigned operand_latency(isa::Arch arch, Unit producer, const Step& consumer) {
+unsigned operand_latency(isa::Arch arch, const Step& source, const Step& consumer) {
+  const Unit producer = source.effects.unit;
   const Unit unit = consumer.effects.unit;
   const bool before_ampere = arch < isa::Arch::sm_80;
-  if (producer == Unit::fp64) return unit == Unit::fp64 ? 8 : 10;
+  if (producer == Unit::fp64) {
+    if (source.effects.mnemonic == "DSETP" || unit == Unit::variable) return 6;
+    return unit == Unit::fp64 ? 8 : 10;
+  }
   if (!is_fp32_or_alu(producer)) return 2;
   if (is_fp32_or_alu(unit)) return is_on_fp32_pipe(producer) == is_on_fp32_pipe(unit) ? 4 : 5;
   if (unit == Unit::fp64) return 6;
   if (unit != Unit::variable)
     return unit == Unit::fixed ? 3 : 4;  // IMAD.WIDE reads its addend late
-  return before_ampere ? 6 : queue_of(consumer) <= kGlobal ? 5 : 4;
+  return before_ampere ? 6 : is_memory(queue_of(consumer)) ? 5 : 4;
 }
 
 unsigned guard_latency(isa::Arch arch) { return arch < isa::Arch::sm_80 ? 12 : 13; }
@@ -93,14 +103,14 @@ std::optional<std::string> Timing::issue(isa::Arch arch, const Step& step, Mask 
   for (auto mask = unsigned(isa::kWaitMask.get(step.word)); mask != 0; mask &= mask - 1) {
     wait_until_at_most(std::countr_zero(mask), 0, path);
   }
-  if (step.effects.mnemonic == "BAR") {  // it queues behind the accesses to shared memory
+  if (step.effects.mnemonic == "BAR" || step.effects.mnemonic == "MEMBAR") {
     for (Pending& pending : pending_)
-      pending.reading &= pending.queue == kShared ? ~active : kAllLanes;
+      pending.reading &= is_memory(pending.queue) ? ~active : kAllLanes;
   }
   std::optional<std::string> hazard = check_stalls(arch, step, path, active);
   if (!hazard) hazard = check_scoreboards(step, active);
   if (has_variable_latency(arch, step)) {
-    record(step, active);
+    record(step, path, active);
   } else if (active != 0 && !step.effects.writes.empty()) {
     recent_.push_back({&step, active, cycle_});
   }
@@ -129,17 +139,19 @@ void Timing::finish(std::size_t index, unsigned scoreboard, Mask lanes) {
   const bool has_written = isa::kWriteBarrier.get(last.step->word) == scoreboard;
   lanes &= last.reading | last.writing;
   for (std::size_t i = 0; i <= index; ++i) {
-    if (pending_[i].queue != last.queue) continue;
-    pending_[i].reading &= ~lanes;
-    if (has_written) pending_[i].writing &= ~lanes;
+    if (i == index || read_in_order(pending_[i].queue, last.queue)) pending_[i].reading &= ~lanes;
+    if (has_written && (i == index || write_in_order(pending_[i].queue, last.queue)))
+      pending_[i].writing &= ~lanes;
   }
 }
 
-void Timing::record(const Step& step, Mask active) {
-  Pending entry{&step, queue_of(step), active, step.effects.writes.empty() ? 0 : active, cycle_};
-  if (isa::kWriteBarrier.get(step.word) != isa::kNoBarrier) entry.writing = active;
+void Timing::record(const Step& step, Mask path, Mask active) {
+  // An atomic's predicate is known as soon as its address has been read.
+  const bool has_result = is_memory(queue_of(step)) ? step.effects.writes.general_count() > 0
+                                                    : !step.effects.writes.empty();
+  const bool writes = has_result || isa::kWriteBarrier.get(step.word) != isa::kNoBarrier;
   if (pending_.size() == kMostPending) pending_.erase(pending_.begin());
-  pending_.push_back(entry);
+  pending_.push_back({&step, queue_of(step), active, path, writes ? path : 0, cycle_});
 }
 
 std::optional<std::string> Timing::check_stalls(isa::Arch arch, const Step& step, Mask path,
@@ -149,8 +161,7 @@ std::optional<std::string> Timing::check_stalls(isa::Arch arch, const Step& step
     const RegisterSet shared = producer->effects.writes & step.effects.reads;
     const bool is_guard = shared.intersects(guard_of(step));
     if (!is_guard && (lanes & active) == 0) continue;
-    const unsigned needed =
-        is_guard ? guard_latency(arch) : operand_latency(arch, producer->effects.unit, step);
+    const unsigned needed = is_guard ? guard_latency(arch) : operand_latency(arch, *producer, step);
     if (cycle_ - cycle < needed) {
       return fmt::format("reads {} {} cycles after the {}, which needs {}", isa::print(shared),
                          cycle_ - cycle, name_of(*producer), needed);
@@ -171,18 +182,19 @@ std::optional<std::string> Timing::check_scoreboards(const Step& step, Mask acti
       return fmt::format("{} {} without waiting for the {} to {} it", verb, isa::print(registers),
                          name_of(*pending.step), access);
     };
-    const bool writing = (pending.writing & active) != 0, reading = (pending.reading & active) != 0;
-    if (writing && theirs.writes.intersects(mine.reads)) {
-      return describe("reads", theirs.writes & mine.reads, "write");
+    const Mask common = pending.active & active;
+    if ((pending.writing & common) != 0) {
+      if (theirs.writes.intersects(mine.reads))
+        return describe("reads", theirs.writes & mine.reads, "write");
+      if (theirs.writes.intersects(mine.writes) && !write_in_order(pending.queue, queue_of(step))) {
+        return describe("overwrites", theirs.writes & mine.writes, "write");
+      }
     }
+    if ((pending.reading & common) == 0 || !theirs.reads.intersects(mine.writes)) continue;
     // Predicates and uniform registers are read at issue.
-    const RegisterSet unread =
-        reading ? theirs.reads & mine.writes & RegisterSet::all_general() : RegisterSet();
-    const RegisterSet unwritten = writing ? theirs.writes & mine.writes : RegisterSet();
-    if ((unread | unwritten).empty()) continue;
-    if (pending.queue != kOther && pending.queue == queue_of(step)) continue;
-    return unwritten.empty() ? describe("overwrites", unread, "read")
-                             : describe("overwrites", unwritten, "write");
+    const RegisterSet unread = theirs.reads & mine.writes & RegisterSet::all_general();
+    if (!unread.empty() && !read_in_order(pending.queue, queue_of(step)))
+      return describe("overwrites", unread, "read");
   }
   return std::nullopt;
 }

@@ -29,11 +29,13 @@ class Timing {
     Mask lanes;
     std::uint64_t cycle;
   };
-  /// An instruction with a variable latency, and the lanes for which it is not known to be done.
+  /// An instruction with a variable latency. It keeps its place in its queue even for the lanes
+  /// that fail its guard.
   struct Pending {
     const Step* step;
     unsigned queue;
-    Mask reading, writing;
+    Mask active;
+    Mask reading, writing;  ///< the lanes that have not yet waited for this
     std::uint64_t cycle;
   };
 
@@ -41,7 +43,7 @@ class Timing {
   std::optional<std::string> check_stalls(isa::Arch arch, const Step& step, Mask path,
                                           Mask active) const;
   std::optional<std::string> check_scoreboards(const Step& step, Mask active) const;
-  void record(const Step& step, Mask active);
+  void record(const Step& step, Mask path, Mask active);
 
   std::uint64_t cycle_ = 0;
   std::vector<Recent> recent_;

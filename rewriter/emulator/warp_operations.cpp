@@ -21,6 +21,7 @@ std::optional<std::uint64_t> special_register(const Execution& x, std::string_vi
       {"SR_CTAID.Z", x.block.index[2]},
       {"SRZ", 0},
       {"SR_CgaCtaId", 0},
+      {"SR_LMEMHIOFF", 0},
       {"SR_LANEID", lane},
       {"SR_EQMASK", own},
       {"SR_LTMASK", own - 1},

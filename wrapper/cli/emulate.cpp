@@ -22,11 +22,16 @@ struct FoundKernel {
   std::string architecture;
 };
 
+template <class T>
+Result<T> about(const std::string& path, Result<T> result) {
+  if (!result) return in_file(result.error(), path);
+  return result;
+}
+
 /// The first cubin with the kernel that the emulator can run, for `architecture` if that is given.
-Result<FoundKernel> find_cubin(const std::string& path, const std::string& kernel,
-                               const std::string& architecture) {
-  FFMAFIX_TRY(const MappedFile file, MappedFile::open(path));
-  FFMAFIX_TRY(const std::vector<Image> images, find_images(file.bytes()));
+Result<FoundKernel> find_cubin_in(ByteView file, const std::string& kernel,
+                                  const std::string& architecture) {
+  FFMAFIX_TRY(const std::vector<Image> images, find_images(file));
   std::vector<std::string> others;
   for (const Image& image : images) {
     if (image.kind != ImageKind::cubin) continue;
@@ -47,29 +52,10 @@ Result<FoundKernel> find_cubin(const std::string& path, const std::string& kerne
                   : "use a mangled name and an --arch that it has: " + join(others, ", "));
 }
 
-/// Sets an empty `architecture` to the one that it finds.
-Result<Run> run_file(const std::string& path, const Launch& launch, std::string& architecture,
-                     Ffma ffma) {
-  Result<Run> run =
-      find_cubin(path, launch.kernel, architecture).and_then([&](const FoundKernel& found) {
-        architecture = found.architecture;
-        return emulator::emulate(found.cubin, launch, ffma);
-      });
-  if (!run) return in_file(run.error(), path);
-  return run;
-}
-
-void print_run(const std::string& path, const std::string& title, const Run& run) {
-  for (const std::string& line : split(run.printed, '\n')) {
-    if (!line.empty()) fmt::print("{}\n", printable(line));
-  }
-  for (const auto& [function, offset, text] : run.hazards) {
-    fmt::print(
-        "{}\n",
-        describe({.cause = "hazard: " + text, .file = path, .kernel = function, .offset = offset}));
-  }
-  fmt::print("{}: {}, {} FFMA, {}\n", title, counted(run.instructions, "instruction"), run.ffma,
-             counted(run.hazards.size(), "hazard"));
+Result<FoundKernel> find_cubin(const std::string& path, const std::string& kernel,
+                               const std::string& architecture) {
+  FFMAFIX_TRY(const MappedFile file, MappedFile::open(path));
+  return about(path, find_cubin_in(file.bytes(), kernel, architecture));
 }
 
 void print_buffer(const Argument& buffer) {
@@ -81,7 +67,25 @@ void print_buffer(const Argument& buffer) {
   fmt::print("  {} = {}\n", printable(buffer.name), join(values, " "));
 }
 
-/// Prints the verdict. With a tolerance of 0, the bits have to be equal.
+void print_run(const std::string& path, const std::string& card, const Launch& launch,
+               const Run& run) {
+  for (const std::string& line : split(run.printed, '\n')) {
+    if (!line.empty()) fmt::print("{}\n", printable(line));
+  }
+  for (const auto& [function, offset, text] : run.hazards) {
+    fmt::print(
+        "{}\n",
+        describe({.cause = "hazard: " + text, .file = path, .kernel = function, .offset = offset}));
+  }
+  fmt::print("{} on {}: {}, {} FFMA, {}\n", printable(launch.kernel), card,
+             counted(run.instructions, "instruction"), run.ffma,
+             counted(run.hazards.size(), "hazard"));
+  for (std::size_t i = 0; i < run.arguments.size(); ++i) {
+    if (run.arguments[i].data != launch.arguments[i].data) print_buffer(run.arguments[i]);
+  }
+}
+
+/// Prints what differs. With a tolerance of 0, the bits have to be equal.
 bool agrees(const Argument& actual, const Argument& expected, double tolerance) {
   const std::size_t size = size_of(actual.type);
   std::size_t wrong = 0, first = 0;
@@ -108,48 +112,50 @@ Result<double> read_tolerance(const std::string& text) {
 
 Result<Launch> read_launch_file(const std::string& path) {
   FFMAFIX_TRY(const Bytes text, read_file(path));
-  Result<Launch> launch = emulator::read_launch(as_text(text));
-  if (!launch) return in_file(launch.error(), path);
-  return launch;
+  return about(path, emulator::read_launch(as_text(text)));
+}
+
+/// Prints the verdict.
+bool agrees(const Run& run, const Run& reference, double tolerance) {
+  bool right = true;
+  for (std::size_t i = 0; i < run.arguments.size(); ++i) {
+    right &= agrees(run.arguments[i], reference.arguments[i], tolerance);
+  }
+  if (right && tolerance > 0)
+    fmt::print("right: every value is within {} of the reference\n", tolerance);
+  if (right && tolerance == 0) fmt::print("right: every value has the bits of the reference\n");
+  return right;
 }
 
 Result<Exit> emulate(const Invocation& invocation) {
+  const auto option = [&](std::string_view name) { return value_of(invocation.settings, name); };
   const std::string& path = invocation.operands[0];
   const bool defect = invocation.has("defect");
-  FFMAFIX_TRY(const double tolerance, read_tolerance(value_of(invocation.settings, "tolerance")));
+  FFMAFIX_TRY(const double tolerance, read_tolerance(option("tolerance")));
   FFMAFIX_TRY(const Launch launch, read_launch_file(invocation.operands[1]));
-  std::string architecture = value_of(invocation.settings, "arch");
+  FFMAFIX_TRY(const FoundKernel found, find_cubin(path, launch.kernel, option("arch")));
 
-  // The reference goes first: a defect is then not blamed for what would fail anyway.
+  // The reference goes first, so that the defect is not blamed for what would fail anyway.
   std::optional<Run> reference;
   if (defect || invocation.has("against")) {
-    const std::string other =
-        invocation.has("against") ? value_of(invocation.settings, "against") : path;
-    FFMAFIX_TRY(reference, run_file(other, launch, architecture, Ffma::sound));
+    const std::string other = invocation.has("against") ? option("against") : path;
+    FFMAFIX_TRY(const FoundKernel original, find_cubin(other, launch.kernel, found.architecture));
+    FFMAFIX_TRY(reference, about(other, emulator::emulate(original.cubin, launch)));
   }
-  FFMAFIX_TRY(const Run run,
-              run_file(path, launch, architecture, defect ? Ffma::defective : Ffma::sound));
+  const Result<Run> run =
+      about(path, emulator::emulate(found.cubin, launch, defect ? Ffma::defective : Ffma::sound));
+  if (!run && reference && run.error().offset) {
+    fmt::print("WRONG: {}\n", describe(run.error()));
+    return Exit::finding;
+  }
+  FFMAFIX_CHECK(run);
   if (invocation.has("output")) {
-    FFMAFIX_CHECK(write_file(value_of(invocation.settings, "output"),
-                             as_bytes(emulator::buffers_to_json(run.arguments))));
+    FFMAFIX_CHECK(
+        write_file(option("output"), as_bytes(emulator::buffers_to_json(run->arguments))));
   }
-
-  print_run(path,
-            fmt::format("{} on {}{}", printable(launch.kernel), architecture,
-                        defect ? " with a defective FFMA" : ""),
-            run);
-  for (std::size_t i = 0; i < run.arguments.size(); ++i) {
-    if (run.arguments[i].data != launch.arguments[i].data) print_buffer(run.arguments[i]);
-  }
-  bool right = true;
-  for (std::size_t i = 0; reference && i < run.arguments.size(); ++i) {
-    right &= agrees(run.arguments[i], reference->arguments[i], tolerance);
-  }
-  if (reference && right) {
-    fmt::print("right: every value {} the reference\n",
-               tolerance > 0 ? fmt::format("is within {} of", tolerance) : "has the bits of");
-  }
-  return right && run.hazards.empty() ? Exit::success : Exit::finding;
+  print_run(path, found.architecture + (defect ? " with a defective FFMA" : ""), launch, *run);
+  const bool right = !reference || agrees(*run, *reference, tolerance);
+  return right && run->hazards.empty() ? Exit::success : Exit::finding;
 }
 
 }  // namespace
