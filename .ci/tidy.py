@@ -17,6 +17,7 @@ from pathlib import Path
 
 COMPILE_ERROR = re.compile(r"^(/[^:\n]+):\d+:\d+: error: .*\[clang-diagnostic-error\]$", re.M)
 ONLY_PARSE = "--checks=-*,misc-definitions-in-headers"
+ALLOW_BATCHES = "--checks=-bugprone-suspicious-include"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def tidy(batch: list[Source], *options: str) -> subprocess.CompletedProcess[str]
 def findings(batch: list[Source]) -> str:
     clashing = set(COMPILE_ERROR.findall(tidy(batch, ONLY_PARSE).stdout)) if batch[1:] else set()
     if not clashing:
-        result = tidy(batch)
+        result = tidy(batch, ALLOW_BATCHES)
         return "" if result.returncode == 0 else result.stdout + result.stderr
     apart = [source for source in batch if str(source.path) in clashing]
     if len(apart) in (0, len(batch)):

@@ -3,6 +3,7 @@
 #include "tests/support/files.hpp"
 #include "tests/support/must.hpp"
 #include "tests/support/skip.hpp"
+#include "tests/support/text.hpp"
 
 namespace ffmafix::test {
 namespace {
