@@ -40,14 +40,15 @@ Path& Warp::split(std::size_t path, Mask lanes) {
 
 bool Warp::release_complete_waits() {
   std::erase_if(paths, [](const Path& path) { return path.lanes == 0; });
-  bool any = false;
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (paths[i].wait != Wait::convergence && paths[i].wait != Wait::warp_sync) continue;
-    const Mask group = complete_group(*this, paths[i]);
-    release(group);
-    any |= group != 0;
+  for (const Path& path : paths) {
+    if (path.wait != Wait::convergence && path.wait != Wait::warp_sync) continue;
+    if (const Mask group = complete_group(*this, path); group != 0) {
+      release(group);
+      release_complete_waits();
+      return true;
+    }
   }
-  return any;
+  return false;
 }
 
 bool Warp::abandon_convergence() {

@@ -61,8 +61,8 @@ TEST_P(Emulator, AgreesWithTheGpuOnFfmaInEverySetting) {
   FFMAFIX_SKIP_WITHOUT_GPU();
   const emulator::Launch launch = form_launch(triples, all.forms.front(), 1 << 17);
   const std::vector<FfmaSetting> settings = ffma_settings();
-  std::vector<std::string> names;
-  for (const FfmaSetting& setting : settings) names.push_back(setting.name());
+  std::vector<std::string> names(settings.size());
+  std::ranges::transform(settings, names.begin(), &FfmaSetting::name);
   expect_no_complaints(names, kLimit, [&](std::size_t i) {
     const Bytes cubin = settings[i].apply_to(stock);
     return bit_differences(gpu_output(cubin, launch), emulated_output(cubin, launch));

@@ -92,8 +92,8 @@ class SingleInstruction : public GpuTest {
 
   void check_every_setting(const Bytes& stock, std::span<const Form> forms, std::uint64_t triples) {
     const std::vector<FfmaSetting> settings = ffma_settings();
-    std::vector<std::string> names;
-    for (const FfmaSetting& setting : settings) names.push_back(setting.name());
+    std::vector<std::string> names(settings.size());
+    std::ranges::transform(settings, names.begin(), &FfmaSetting::name);
     const std::size_t passed = expect_no_complaints(names, kLimit, [&](std::size_t i) {
       return complaints(settings[i].apply_to(stock), {.mode = Mode::exact}, forms, triples);
     });

@@ -84,6 +84,7 @@ constexpr const char* kAssignments[] = {"$v = keep($e, hash);",
 constexpr const char* kCalls[] = {"$v = keep(f$n_$h($l, $l, in, n), hash);",
                                   "$v += 0.5f * keep(f$n_$h($e, $l, in, n), hash);"};
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long rules take two lines.
 constexpr const char* kStatements[] = {
     "$a",
     "$a",
@@ -110,6 +111,8 @@ constexpr const char* kKernelStatements[] = {
     "$v = keep(tile[threadIdx.x ^ 37] * $l + $l, hash); __syncthreads();",
     "out[i + (2 + $d % 6) * n] = $e;",
     "_Pragma(\"unroll 1\") for (int k = 0; k < n / 4096; ++k) {\n$w$a}"};
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 constexpr const char* kEndings[] = {"$s", "$s",
                                     "if ($c) { out[i] = $e; out[i + n] = hash >> 8; return; }\n$a"};
