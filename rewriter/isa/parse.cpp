@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 #include <string>
 
 #include "rewriter/isa/numbers.hpp"
@@ -185,7 +184,9 @@ std::optional<Word> read_instruction(Arch arch, std::string_view text, std::int6
   }
   if (!control) return std::nullopt;
   // From the last, so that a default that is put back is an immediate rather than RZ.
-  for (const Form& form : forms_of(arch) | std::views::reverse) {
+  const std::span<const Form> forms = forms_of(arch);
+  for (std::size_t i = forms.size(); i-- > 0;) {
+    const Form& form = forms[i];
     if (form.mnemonic != std::string_view(head).substr(0, head.find('.'))) continue;
     const std::optional<Word> guard = read_guard(guard_text, form);
     const std::optional<Word> word = match_form(form, head, operands, offset);

@@ -62,7 +62,9 @@ class Gap:
             yield from self.oracle.texts([w for g in self.groups for w in variants(self.word, g)])
             self.choices = []
             for group in self.groups:
-                self.choices += self._tabulate(group, (yield from self.oracle.texts(variants(self.word, group))))
+                self.choices += self._tabulate(
+                    group, (yield from self.oracle.texts(variants(self.word, group)))
+                )
             count = len(self.groups)
             for a, b in combinations(self.choices, 2):
                 if a.first < b.last and b.first < a.last:
@@ -97,7 +99,10 @@ class Gap:
         base, position = tokens(self.base.gaps[self.index]), 0
         parts: list[str | None] = []
         for choice in self.choices:
-            parts += ["".join(base[position : choice.first]), choice.entries[extract(word, choice.bits)]]
+            parts += [
+                "".join(base[position : choice.first]),
+                choice.entries[extract(word, choice.bits)],
+            ]
             position = choice.last
         return [*parts, "".join(base[position:])]
 
@@ -111,12 +116,18 @@ class Gap:
         if not edits:
             return []
         first, last = min(edit[0] for edit in edits), max(edit[1] for edit in edits)
-        entries = [None if g is None else "".join(g[first : len(g) - len(base) + last]) for g in gaps]
+        entries = [
+            None if g is None else "".join(g[first : len(g) - len(base) + last]) for g in gaps
+        ]
         return [Choice(bits, first, last, entries)]
 
     def _order(self) -> Task[None]:
         """Sorts the choices. Two that are empty at one place are tried together."""
-        ties = [(a, b) for a, b in combinations(self.choices, 2) if a.first == a.last == b.first == b.last]
+        ties = [
+            (a, b)
+            for a, b in combinations(self.choices, 2)
+            if a.first == a.last == b.first == b.last
+        ]
         shown = {c.bits: [i for i, text in enumerate(c.entries) if text][:3] for c in self.choices}
         trials = [(a, b, i, j) for a, b in ties for i in shown[a.bits] for j in shown[b.bits]]
         words = [deposit(deposit(self.word, a.bits, i), b.bits, j) for a, b, i, j in trials]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bits import Bits, deposit, extract, span, spell, variants
 from fields import Number
-from oracle import Marks, Oracle, Task
+from oracle import Marks, Oracle, Task, gather
 from syntax import REUSE, Form
 from text import NO_REGISTER
 
@@ -17,7 +17,7 @@ BRANCHES = {"BPT", "BRA", "BREAK", "BSSY", "BSYNC", "EXIT", "JMP", "KILL", "RTT"
 # Where a register that is used but not printed can be: the memory descriptor of sm_80 to sm_89.
 HIDDEN = (Number("UR", span(32, 37)), Number("UR", span(64, 69)))
 SPACING = {"R": 24, "UR": 12, "P": 1, "UP": 1}
-FEW_TRIALS, MANY_TRIALS = 8, 200
+FEW_TRIALS, MANY_TRIALS, MAX_SHARED_BITS = 8, 200, 11
 
 
 @dataclass
@@ -29,11 +29,15 @@ class Table:
 
     def without_needless_bits(self) -> "Table":
         for place in range(len(self.bits)):
-            halves = [[e for i, e in enumerate(self.entries) if i >> place & 1 == v] for v in (0, 1)]
+            halves = [
+                [e for i, e in enumerate(self.entries) if i >> place & 1 == v] for v in (0, 1)
+            ]
             pairs = list(zip(*halves, strict=True))
             if all(a == b or None in (a, b) for a, b in pairs):
                 rest = self.bits[:place] + self.bits[place + 1 :]
-                return Table(rest, [b if a is None else a for a, b in pairs]).without_needless_bits()
+                return Table(
+                    rest, [b if a is None else a for a, b in pairs]
+                ).without_needless_bits()
         return self
 
     def spell(self) -> str:
@@ -47,7 +51,9 @@ class Use:
     operand: Number
 
     def first(self, word: int) -> int:
-        return extract(~word if self.operand.inverted else word, self.operand.bits) + self.operand.bias
+        return (
+            extract(~word if self.operand.inverted else word, self.operand.bits) + self.operand.bias
+        )
 
     def count(self, word: int, marks: Marks) -> int:
         """The length of the run of marks that starts at this operand."""
@@ -90,12 +96,18 @@ class _Learner:
         if len(set(samples.values())) > 1:  # modifiers decide widths, maybe several together
             samples |= yield from self._chart(self._random_words(MANY_TRIALS))
         self._report_strays(uses, samples)
-        lines = []
-        for use in uses:
-            if any(use.count(word, marks) for word, marks in samples.items()):
-                widths = yield from self._widths(use, samples)
-                lines.append(f"{use.access} <{use.operand.field()}> {widths.spell()}")
-        return lines
+        uses = [use for use in uses if any(use.count(w, marks) for w, marks in samples.items())]
+        tables = yield from gather([self._widths(use, samples) for use in uses])
+        # A texture's operands are packed into two runs, so what sizes one can size the other.
+        pairs = list(zip(uses, tables, strict=True))
+        shared = sorted({bit for use, t in pairs if use.access == "read" for bit in t.bits})
+        if shared:
+            samples |= yield from self._chart(variants(self.word, tuple(shared[:MAX_SHARED_BITS])))
+            tables = yield from gather([self._widths(use, samples) for use in uses])
+        return [
+            f"{use.access} <{use.operand.field()}> {table.spell()}"
+            for use, table in zip(uses, tables, strict=True)
+        ]
 
     def _random_words(self, count: int) -> list[int]:
         dice = random.Random(self.word)
@@ -123,7 +135,9 @@ class _Learner:
         bits: Bits = ()
         while True:
             table = yield from self._tabulate(use, bits)
-            wrong = [w for w, m in samples.items() if table.entries[extract(w, bits)] != use.count(w, m)]
+            wrong = [
+                w for w, m in samples.items() if table.entries[extract(w, bits)] != use.count(w, m)
+            ]
             if not wrong:
                 return table.without_needless_bits()
             culprit = min(wrong, key=lambda word: (word ^ self.word).bit_count())
@@ -154,7 +168,9 @@ class _Learner:
         """A value that is invalid in the base is tried again with each other knob turned."""
         words = variants(self.word, bits)
         charts = yield from self._chart(words)
-        turns = [(k, v) for k, values in self.knobs.items() if not set(k) & set(bits) for v in values[:8]]
+        turns = [
+            (k, v) for k, values in self.knobs.items() if not set(k) & set(bits) for v in values[:8]
+        ]
         named = [
             word
             for word in words
@@ -167,7 +183,11 @@ class _Learner:
 
 def _control_operands(form: Form) -> list[str]:
     width = {"R": 2, "UR": 2} if form.base.mnemonic in JUMPS else {}
-    return [f"read <{n.field()}> {width.get(n.kind, 1)}" for n in form.numbers if n.is_register and n.bits]
+    return [
+        f"read <{n.field()}> {width.get(n.kind, 1)}"
+        for n in form.numbers
+        if n.is_register and n.bits
+    ]
 
 
 def _partial_writes(form: Form) -> list[str]:
@@ -176,11 +196,26 @@ def _partial_writes(form: Form) -> list[str]:
         Table(choice.bits, [int("MRG" in (text or "")) for text in choice.entries])
         for choice in form.choices()
     ]
-    tables.append(Table((), [int(any("MRG" in gap for gap in form.base.gaps) and not any(any(t.entries) for t in tables))]))
+    tables.append(
+        Table(
+            (),
+            [
+                int(
+                    any("MRG" in gap for gap in form.base.gaps)
+                    and not any(any(t.entries) for t in tables)
+                )
+            ],
+        )
+    )
     last = form.numbers[-1] if form.numbers else None
     if last and form.base.mnemonic == "MOV" and len(last.bits) == 4:  # the mask of lanes in a quad
         tables.append(Table(last.bits, [int(mask != 15) for mask in range(16)]))
-    if last and "LD" in form.base.mnemonic[:3] and "P" in last.kind and form.base.whole.count("], "):
+    if (
+        last
+        and "LD" in form.base.mnemonic[:3]
+        and "P" in last.kind
+        and form.base.whole.count("], ")
+    ):
         always = 0 if last.inverted else NO_REGISTER["P"]  # a predicate that can suppress the load
         bits = (*last.bits, last.bits[-1] + 1)
         tables.append(Table(bits, [int(value != always) for value in range(16)]))

@@ -44,7 +44,9 @@ def fit_number(index: int, word: int, base: Text, flips: dict[int, Text]) -> Num
     moved = {bit: text.values[index] for bit, text in flips.items() if text.values[index] != value}
     if isinstance(value, str):
         return Number(_float_kind(tuple(moved), word, value), tuple(moved))
-    weights = {bit: (int(new) - value) * (-1 if word >> bit & 1 else 1) for bit, new in moved.items()}
+    weights = {
+        bit: (int(new) - value) * (-1 if word >> bit & 1 else 1) for bit, new in moved.items()
+    }
     bits = tuple(sorted(weights, key=lambda bit: abs(weights[bit])))
     if not bits:
         return Number(kind, (), bias=value)

@@ -62,7 +62,10 @@ def main() -> None:
             learnt = oracle.run(gather([_learn(oracle, opcodes[op::512]) for op in OPERATIONS]))
             for block in (block for forms in learnt for block in forms):
                 blocks[block].append(sm)
-            print(f"sm_{sm}: {sum(map(len, learnt))} forms of {sum(map(bool, learnt))} operations", flush=True)
+            print(
+                f"sm_{sm}: {sum(map(len, learnt))} forms of {sum(map(bool, learnt))} operations",
+                flush=True,
+            )
     arguments.output.write_text(_render(blocks))
 
 

@@ -19,7 +19,9 @@ Question = tuple[str, int]  # "text" or "marks", and a word
 Task = Generator[list[Question], None, T]
 
 LINE = re.compile(r"^\s+/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;", re.MULTILINE)
-RELATIVE = re.compile(r"^(?:@\S+ )?(?:BRA|BSSY|CALL\.REL|RET\.REL|WARPSYNC\.COLLECTIVE|U?LEPC)\b.* (-?0x\w+)$")
+RELATIVE = re.compile(
+    r"^(?:@\S+ )?(?:BRA|BSSY|CALL\.REL|RET\.REL|WARPSYNC\.COLLECTIVE|U?LEPC)\b.* (-?0x\w+)$"
+)
 FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
 ACCESSES = {"v": ("read",), "^": ("write",), "x": ("read", "write")}
 EXIT = 0x000FEA0003800000_000000000000794D
@@ -141,7 +143,9 @@ class Oracle:
                     position = int(address, 16)
                     self._answers["text"][words[position // 16]] = _normalize(text, position)
                 return
-            illegal = {words[int(at, 16) // 16] for at in re.findall(r"address (0x\w+)", run.stderr)}
+            illegal = {
+                words[int(at, 16) // 16] for at in re.findall(r"address (0x\w+)", run.stderr)
+            }
             if not illegal or "fatal" in run.stderr:
                 raise RuntimeError(f"nvdisasm failed: {run.stderr[-1000:]}")
             words = [word for word in words if word not in illegal]

@@ -39,7 +39,9 @@ class Form:
     numbers: list[Number]
     gaps: list[Gap]
     guard: str = "P"
-    omitted: dict[tuple[int, ...], str] = field(default_factory=dict)  # operands, and their unprinted text
+    omitted: dict[tuple[int, ...], str] = field(
+        default_factory=dict
+    )  # operands, and their unprinted text
 
     def choices(self) -> list[Choice]:
         return [choice for gap in self.gaps for choice in gap.choices]
@@ -68,7 +70,9 @@ def learn_operation(oracle: Oracle, opcodes: list[int]) -> Task[list[Form]]:
     words = [opcode | SEED for opcode in opcodes]
     words += [w for word in words for w in _scattered(word, MODIFIERS, 16)]
     words += [opcode | seed for seed in OTHER_SEEDS for opcode in opcodes]
-    found = [word for word, text in zip(words, (yield from oracle.texts(words)), strict=True) if text]
+    found = [
+        word for word, text in zip(words, (yield from oracle.texts(words)), strict=True) if text
+    ]
     fitting = list({word & ~mask_of(OPCODE): None for word in found})[:24]
     learnt = yield from gather([_learn_opcode(oracle, [op | w for w in fitting]) for op in opcodes])
     return [form for forms in learnt for form in forms]
@@ -76,6 +80,8 @@ def learn_operation(oracle: Oracle, opcodes: list[int]) -> Task[list[Form]]:
 
 def _learn_opcode(oracle: Oracle, words: list[int]) -> Task[list[Form]]:
     """Learns from the best of `words`, and again from each that the forms so far leave out."""
+    for seed in (SEED, OTHER_SEEDS[0]) if words else ():
+        words = words + _scattered(words[0] & mask_of(OPCODE) | seed, span(68, 90), 24)
     if not any((yield from oracle.texts(words))):
         return []
     words = [*words, *_scattered(words[0], MODIFIERS, 100)]
@@ -85,7 +91,9 @@ def _learn_opcode(oracle: Oracle, words: list[int]) -> Task[list[Form]]:
     for _ in range(MAX_ISLANDS):
         words += [word for form in forms for word in _beyond(form)]
         texts = yield from oracle.texts(words)
-        valid = {word: None for word, text in zip(words, texts, strict=True) if text and not text.flaws}
+        valid = {
+            word: None for word, text in zip(words, texts, strict=True) if text and not text.flaws
+        }
         words = [word for word in valid if not any(form.covers(word) for form in forms)]
         if not words:
             break
@@ -163,7 +171,9 @@ def _settle(oracle: Oracle, word: int, free: Bits) -> Task[int]:
         longer = [
             w
             for w, text in near.items()
-            if text.flaws <= base.flaws and len(text.kinds) > len(base.kinds) and text.gaps[0].split()[0] == base.gaps[0].split()[0]
+            if text.flaws <= base.flaws
+            and len(text.kinds) > len(base.kinds)
+            and text.gaps[0].split()[0] == base.gaps[0].split()[0]
         ]
         if mended:
             word = min(mended, key=lambda w: near[w].flaws)
@@ -171,7 +181,9 @@ def _settle(oracle: Oracle, word: int, free: Bits) -> Task[int]:
             # With two bits set, a number that just appeared survives any single flip.
             twos = [word ^ pair for pair in reversed(pairs) if pair & (word ^ longer[0])]
             texts = yield from oracle.texts(twos)
-            same = [w for w, t in zip(twos, texts, strict=True) if t and t.gaps == near[longer[0]].gaps]
+            same = [
+                w for w, t in zip(twos, texts, strict=True) if t and t.gaps == near[longer[0]].gaps
+            ]
             word = [*same, longer[0]][0]
         else:
             return word
@@ -185,16 +197,26 @@ class _Learner:
         self.base: Text
 
     def learn(self) -> Task[Form | Split]:
-        base, *texts = yield from self.oracle.texts([self.word, *(self.word ^ 1 << b for b in self.free)])
+        base, *texts = yield from self.oracle.texts(
+            [self.word, *(self.word ^ 1 << b for b in self.free)]
+        )
         assert base
         self.base = base
         flips = {b: t for b, t in zip(self.free, texts, strict=True) if t}
         for bit, text in sorted(flips.items(), key=lambda flip: flip[1].mnemonic == base.mnemonic):
-            if not text.has_shape_of(base) or (text.values != base.values and text.gaps != base.gaps):
+            if not text.has_shape_of(base) or (
+                text.values != base.values and text.gaps != base.gaps
+            ):
                 return Split(bit, self.word ^ 1 << bit)
         numbers = [fit_number(index, self.word, base, flips) for index in range(len(base.kinds))]
         self.gaps = [
-            Gap(self.oracle, self.word, base, i, [(b,) for b, t in flips.items() if t.gaps[i] != gap])
+            Gap(
+                self.oracle,
+                self.word,
+                base,
+                i,
+                [(b,) for b, t in flips.items() if t.gaps[i] != gap],
+            )
             for i, gap in enumerate(base.gaps)
         ]
         knobs = tuple(bit for bit in self.free if not any(bit in n.bits for n in numbers))
@@ -237,7 +259,9 @@ class _Learner:
             for value, word in enumerate(variants(self.word, bits)):
                 words.append(word)
                 if len(bits) < 7:
-                    words += [word ^ mask_of(idle)] if value in valid else [word ^ 1 << b for b in live]
+                    words += (
+                        [word ^ mask_of(idle)] if value in valid else [word ^ 1 << b for b in live]
+                    )
         dice = random.Random(self.word)
         for trial in range(RANDOM_TRIALS if len(live) > 4 or stiff - set(REUSE) else 8):
             word = self.word ^ deposit(0, tuple(idle), _sparse(dice, len(idle) + 1) * (trial % 2))
@@ -261,7 +285,9 @@ class _Learner:
             word = next((w for w, text in legal.items() if self._errors(w, text)), jumps[-1])
 
     def _correct(self, wrong: list[int]) -> Task[Split | None]:
-        nearest = [word for word in wrong[:16] if self._distance(word) <= self._distance(wrong[0]) + 1]
+        nearest = [
+            word for word in wrong[:16] if self._distance(word) <= self._distance(wrong[0]) + 1
+        ]
         before = [gap.groups for gap in self.gaps]
         for word, text in (yield from gather([self._shrink(word) for word in nearest])):
             causes = bits_of(word ^ self.word)
@@ -284,7 +310,11 @@ def _defaults(form: Form, index: int) -> list[tuple[str, Bits, int]]:
     number, before = form.numbers[index], form.gaps[index].choices[-1:]
     ones = (1 << len(number.bits)) - 1
     if not number.is_register:
-        return [(hex(value), number.bits, value) for value in (0, ones) if number.kind in ("hex", "signed")]
+        return [
+            (hex(value), number.bits, value)
+            for value in (0, ones)
+            if number.kind in ("hex", "signed")
+        ]
     name, value = number.kind + ("T" if "P" in number.kind else "Z"), 0 if number.inverted else ones
     if before and before[0].entries == ["", "!"]:
         bits = number.bits + before[0].bits
@@ -295,7 +325,7 @@ def _defaults(form: Form, index: int) -> list[tuple[str, Bits, int]]:
 def _learn_omissions(oracle: Oracle, form: Form) -> Task[None]:
     """Finds the operands that are not printed at their default, alone or as a pair."""
     operands = form.base.whole.partition(" ")[2].split(", ")
-    trials = [
+    trials: list[tuple[tuple[int, ...], str, int]] = [
         (("".join(form.base.gaps[: index + 1]).count(", "),), text, deposit(form.word, bits, value))
         for index in range(len(form.numbers))
         for text, bits, value in _defaults(form, index)

@@ -1,0 +1,2 @@
+ffmafix_test(isa LINKS ffmafix_rewriter_isa ffmafix_test_support)
+ffmafix_add_subfolders()
