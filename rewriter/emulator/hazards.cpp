@@ -55,29 +55,40 @@ bool has_variable_latency(isa::Arch arch, const Step& step) {
          isa::kReadBarrier.get(step.word) != isa::kNoBarrier;
 }
 
-bool is_on_fp32_pipe(Unit unit) { return unit == Unit::fp32 || unit == Unit::imad; }
-bool is_fp32_or_alu(Unit unit) { return is_on_fp32_pipe(unit) || unit == Unit::alu; }
+/// The pipes with a fixed latency that we know.
+enum class Pipe { fp32, alu, fp64, other };
+
+Pipe pipe_of(const Step& step) {
+  constexpr std::string_view kAlsoAlu[] = {"FSET", "IABS", "I2FP", "P2R", "VABSDIFF", "VIADDMNMX", "VIMNMX", "VOTE"};
+  const std::string_view mnemonic = step.effects.mnemonic;
+  const Unit unit = step.effects.unit;
+  if (unit == Unit::fp32 || unit == Unit::imad || mnemonic == "VIADD") return Pipe::fp32;
+  if (unit == Unit::alu || std::ranges::count(kAlsoAlu, mnemonic) > 0) return Pipe::alu;
+  return unit == Unit::fp64 || step.instruction.has("MMA") ? Pipe::fp64 : Pipe::other;
+}
 
 /// From the write of a register or a predicate to its use as an operand.
-unsigned operand_latency(isa::Arch arch, const Step& source, const Step& consumer) {
-  const Unit producer = source.effects.unit;
-  const Unit unit = consumer.effects.unit;
-  const bool before_ampere = arch < isa::Arch::sm_80;
-  if (producer == Unit::fp64) {
-    if (source.effects.mnemonic == "DSETP" || unit == Unit::variable) return 6;
-    return unit == Unit::fp64 ? 8 : 10;
+unsigned operand_latency(isa::Arch arch, const Step& producer, const Step& consumer) {
+  const Pipe from = pipe_of(producer), to = pipe_of(consumer);
+  if (from == Pipe::other) return 2;
+  if (from == Pipe::fp64) {
+    if (producer.effects.mnemonic == "DSETP" || to == Pipe::other) return 6;
+    return to == Pipe::fp64 ? (producer.effects.unit == Unit::fp64 ? 8 : 6) : 10;
   }
-  if (!is_fp32_or_alu(producer)) return 2;
-  if (is_fp32_or_alu(unit)) return is_on_fp32_pipe(producer) == is_on_fp32_pipe(unit) ? 4 : 5;
-  if (unit == Unit::fp64) return 6;
-  if (unit != Unit::variable)
-    return unit == Unit::fixed ? 3 : 4;  // IMAD.WIDE reads its addend late
-  return before_ampere ? 6 : is_memory(queue_of(consumer)) ? 5 : 4;
+  if (to != Pipe::other) return to == from ? 4 : to == Pipe::fp64 ? 6 : 5;
+  if (consumer.effects.unit == Unit::fixed) return 3;  // IMAD.WIDE reads its addend late
+  const bool before_ampere = arch < isa::Arch::sm_80;
+  if (is_memory(queue_of(consumer))) return before_ampere ? 8 : 5;
+  return before_ampere ? 6 : 4;
 }
 
 unsigned guard_latency(isa::Arch arch) { return arch < isa::Arch::sm_80 ? 12 : 13; }
 
-RegisterSet guard_of(const Step& step) {
+/// The predicates that are needed at issue: the guard, and the operands of a vote or a branch.
+RegisterSet guards_of(const Step& step) {
+  if (step.effects.mnemonic == "VOTE" || step.effects.mnemonic == "BRA") {
+    return step.effects.reads & RegisterSet::all_predicates();
+  }
   const isa::Operand& guard = step.instruction.guard;
   if (guard.kind != isa::OperandKind::pred) return {};
   return RegisterSet::of(isa::Pred(guard.predicate));
@@ -159,7 +170,7 @@ std::optional<std::string> Timing::check_stalls(isa::Arch arch, const Step& step
   for (const auto& [producer, lanes, cycle] : recent_) {
     if ((lanes & path) == 0 || !producer->effects.writes.intersects(step.effects.reads)) continue;
     const RegisterSet shared = producer->effects.writes & step.effects.reads;
-    const bool is_guard = shared.intersects(guard_of(step));
+    const bool is_guard = shared.intersects(guards_of(step));
     if (!is_guard && (lanes & active) == 0) continue;
     const unsigned needed = is_guard ? guard_latency(arch) : operand_latency(arch, *producer, step);
     if (cycle_ - cycle < needed) {

@@ -11,7 +11,6 @@ emulator::Launch shared_kernel_launch(const std::string& kernel, unsigned blocks
   return {.kernel = kernel,
           .grid = {blocks, 1, 1},
           .block = {kThreads, 1, 1},
-          .max_instructions = 1'000'000ULL * blocks,
           .arguments = {in, buffer_of(std::vector<float>(kFloats)), value_of(kCount)}};
 }
 
