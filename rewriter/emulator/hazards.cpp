@@ -59,7 +59,8 @@ bool has_variable_latency(isa::Arch arch, const Step& step) {
 enum class Pipe { fp32, alu, fp64, other };
 
 Pipe pipe_of(const Step& step) {
-  constexpr std::string_view kAlsoAlu[] = {"FSET", "IABS", "I2FP", "P2R", "VABSDIFF", "VIADDMNMX", "VIMNMX", "VOTE"};
+  constexpr std::string_view kAlsoAlu[] = {"FSET",     "IABS",      "I2FP",   "P2R",
+                                           "VABSDIFF", "VIADDMNMX", "VIMNMX", "VOTE"};
   const std::string_view mnemonic = step.effects.mnemonic;
   const Unit unit = step.effects.unit;
   if (unit == Unit::fp32 || unit == Unit::imad || mnemonic == "VIADD") return Pipe::fp32;
