@@ -5,6 +5,9 @@ ffmafix_layer(rewriter
        rewriter/cubin
        rewriter/container
        rewriter/ptx
+       rewriter/ir
+       rewriter/analysis
+       rewriter/passes
   LINKS nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS FFMAFIX_VERSION="${PROJECT_VERSION}")

@@ -46,6 +46,13 @@ Policy for_cards(Policy policy, std::vector<Card> cards);
 /// `policy` narrowed to the cards that can run a cubin for `sm`, as a mixed rig needs.
 Policy for_architecture(const Policy& policy, unsigned sm);
 
+/// Whether a shell pattern matches a kernel's symbol, its C++ name (`ns::scale<2>`), or that name
+/// without template arguments.
+bool matches_kernel(const std::string& pattern, const std::string& symbol);
+
+/// The policy's mode, or `exact` for a kernel that it names.
+Mode mode_for(const Policy& policy, const std::string& kernel);
+
 enum class Treatment { rewrite, pass, refuse };
 
 /// What `policy` does with code for an architecture, such as 80 for sm_80.

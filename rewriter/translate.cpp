@@ -2,31 +2,137 @@
 
 #include <algorithm>
 
+#include "rewriter/analysis/sensitivity.hpp"
 #include "rewriter/cubin/target.hpp"
-#include "rewriter/isa/word.hpp"
+#include "rewriter/ir/install.hpp"
+#include "rewriter/ir/lift.hpp"
+#include "rewriter/passes/exact_ffma.hpp"
+#include "rewriter/passes/kept_mark.hpp"
+#include "rewriter/passes/replace_dp4a.hpp"
+#include "rewriter/passes/split_ffma.hpp"
 
 namespace ffmafix {
+namespace {
 
-Result<Translation> translate(ByteView bytes, const Policy& policy) {
-  FFMAFIX_TRY(const cubin::Cubin file, cubin::read(bytes));
-  FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
-  Translation result{Bytes(bytes.begin(), bytes.end()), {.architecture = target.name()}};
-  if (std::ranges::none_of(file.sections, cubin::is_code)) return result;
-  switch (treatment_of(policy, target.sm)) {
-    case Treatment::refuse: return refuse_architecture(target.name());
-    case Treatment::pass: result.report.outcome = Outcome::passed; return result;
-    case Treatment::rewrite: break;
+enum class Fate { split, exact, kept };
+
+unsigned count_words(ByteView code, bool (*matches)(isa::Word)) {
+  unsigned count = 0;
+  for (std::size_t at = 0; const auto word = load<isa::Word>(code, at); at += isa::kWordBytes) {
+    count += matches(*word) ? 1 : 0;
   }
-  for (const cubin::Section& section : file.sections) {
-    if (!cubin::is_code(section)) continue;
-    KernelReport kernel{.name = std::string(cubin::function_name(section))};
-    for (std::size_t at = 0; const auto word = load<isa::Word>(section.data, at); at += 16) {
-      kernel.ffma_found += isa::is_ffma(*word);
+  return count;
+}
+
+KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& code) {
+  KernelReport report{.name = std::string(cubin::function_name(section))};
+  report.ffma_left = report.ffma_found = count_words(section.data, isa::is_ffma);
+  report.dp4a_left = report.dp4a_found = count_words(section.data, isa::is_dp4a);
+  report.registers_after = report.registers_before = code.resources.register_count;
+  report.code_bytes_after = report.code_bytes_before = section.data.size();
+  return report;
+}
+
+/// Decides what becomes of each FFMA, by origin, and reports it.
+std::vector<Fate> decide(const ir::Function& function, Mode mode, KernelReport& report) {
+  const bool discerns = mode == Mode::safe || mode == Mode::throttled;
+  const bool judged_before = passes::has_kept_ffmas_mark(function);
+  analysis::Sensitivity sensitive;
+  if (discerns && !judged_before) sensitive = analysis::find_sensitive_ffmas(function);
+
+  std::vector<Fate> fates(function.original_instructions, Fate::kept);
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      if (!isa::is_ffma(instruction.word)) continue;
+      const ir::Origin origin = *instruction.origin;
+      if (discerns && judged_before) sensitive[origin] = "kept-before";
+      Fate fate = mode == Mode::exact ? Fate::exact : Fate::split;
+      if (const auto found = sensitive.find(origin); found != sensitive.end()) {
+        report.sensitive.push_back({ir::input_offset(origin), found->second});
+        fate = mode == Mode::safe || passes::split_is_exact(instruction) ? Fate::exact : Fate::kept;
+      }
+      report.ffma_split += fate == Fate::split ? 1 : 0;
+      report.ffma_exact += fate == Fate::exact ? 1 : 0;
+      const bool cheap = fate == Fate::exact && passes::split_is_exact(instruction);
+      fates[unsigned(origin)] = cheap ? Fate::split : fate;
     }
-    kernel.ffma_left = kernel.ffma_found;
-    result.report.kernels.push_back(kernel);
   }
-  return result;
+  return fates;
+}
+
+/// The passes, in order. Returns whether any had work.
+Result<bool> rewrite(ir::Function& function, const Policy& policy, KernelReport& report) {
+  std::vector<Fate> fates;
+  if (policy.rules.ffma) fates = decide(function, mode_for(policy, function.name), report);
+  const auto with_fate = [&](Fate fate) {
+    return [&fates, fate](const ir::Instruction& instruction) {
+      return isa::is_ffma(instruction.word) && fates[unsigned(*instruction.origin)] == fate;
+    };
+  };
+  const bool replaces_dp4a = policy.rules.dp4a && report.dp4a_found != 0;
+  const unsigned replaced_ffmas = report.ffma_split + report.ffma_exact;
+
+  // The split comes first: it gains most from long blocks and from free registers.
+  if (std::ranges::count(fates, Fate::split) != 0) {
+    FFMAFIX_CHECK(passes::split_ffma(function, with_fate(Fate::split)));
+  }
+  if (replaces_dp4a) FFMAFIX_CHECK(passes::replace_dp4a(function));
+  if (std::ranges::count(fates, Fate::exact) != 0) {
+    FFMAFIX_CHECK(passes::make_ffma_exact(function, with_fate(Fate::exact)));
+  }
+  if (replaced_ffmas != 0 && replaced_ffmas != report.ffma_found) passes::mark_kept_ffmas(function);
+  return replaces_dp4a || replaced_ffmas != 0;
+}
+
+/// New code for one section, or nothing if it stays as it is.
+Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& module,
+                                                         const ir::CodeSection& code,
+                                                         const Policy& policy,
+                                                         KernelReport& report) {
+  const bool has_work = (policy.rules.ffma && report.ffma_found != 0) ||
+                        (policy.rules.dp4a && report.dp4a_found != 0);
+  if (!has_work) return std::nullopt;
+  FFMAFIX_TRY(ir::Function function, ir::lift(module, code));
+  FFMAFIX_TRY(const bool changed, rewrite(function, policy, report));
+  if (!changed) return std::nullopt;
+  ir::EmittedCode emitted = ir::emit(function);
+  report.ffma_left = count_words(emitted.bytes, isa::is_ffma);
+  report.dp4a_left = count_words(emitted.bytes, isa::is_dp4a);
+  report.registers_after = std::max(report.registers_before, emitted.registers_needed);
+  report.code_bytes_after = emitted.bytes.size();
+  report.spill_bytes = emitted.added_stack;
+  return emitted;
+}
+
+}  // namespace
+
+Result<Translation> translate(ByteView bytes, const Policy& given) {
+  FFMAFIX_TRY(cubin::Cubin file, cubin::read(bytes));
+  FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
+  CubinReport report{.architecture = target.name()};
+  const auto as_it_is = [&](Outcome outcome) {
+    report.outcome = outcome;
+    return Translation{Bytes(bytes.begin(), bytes.end()), std::move(report)};
+  };
+  if (std::ranges::none_of(file.sections, cubin::is_code)) return as_it_is(Outcome::unchanged);
+  const Treatment treatment = treatment_of(given, target.sm);
+  if (treatment == Treatment::refuse) return refuse_architecture(target.name());
+  if (treatment == Treatment::pass) return as_it_is(Outcome::passed);
+
+  const Policy policy = for_architecture(given, target.sm);
+  FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
+  ir::NewCode new_code;
+  for (const auto& [index, code] : module.code) {
+    KernelReport& kernel =
+        report.kernels.emplace_back(report_as_is(module.file.sections[index], code));
+    auto emitted = translate_section(module, code, policy, kernel);
+    if (!emitted) return in_kernel(emitted.error(), kernel.name);
+    if (*emitted) new_code.emplace(index, std::move(**emitted));
+  }
+  if (new_code.empty()) return as_it_is(Outcome::unchanged);
+  FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), std::move(new_code)));
+  report.outcome = Outcome::rewritten;
+  return Translation{std::move(rewritten), std::move(report)};
 }
 
 }  // namespace ffmafix

@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/analysis USES rewriter/isa rewriter/ir)

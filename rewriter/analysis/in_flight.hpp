@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+
+#include "rewriter/ir/function.hpp"
+
+namespace ffmafix::analysis {
+
+/// The registers that instructions already issued may still read or write. Such a register can be
+/// dead and yet unusable: a store reads its data late, and a load writes its unused parts late.
+class InFlight {
+ public:
+  /// Applies an instruction's wait mask.
+  void wait(unsigned mask);
+  /// Issues an instruction whose wait mask has been applied. Its stall has not passed afterwards.
+  void issue(isa::Arch arch, const ir::Instruction& instruction);
+  void pass_cycles(unsigned cycles);
+  /// Adds the state of another path. Returns whether anything was new.
+  bool merge(const InFlight& other);
+
+  isa::RegisterSet busy() const;
+  /// Those whose new value a wait has yet to bring.
+  isa::RegisterSet being_written() const;
+  /// Those that no wait of ours would free.
+  isa::RegisterSet unwaitable() const;
+  /// The wait mask that frees the other registers of `registers`.
+  unsigned scoreboards_of(const isa::RegisterSet& registers) const;
+
+ private:
+  struct Pending {
+    isa::RegisterSet reads, writes;
+  };
+  /// The operands of a slow instruction with a fixed latency.
+  struct Recent {
+    isa::RegisterSet registers;
+    unsigned cycles_left;
+  };
+
+  void learn_from_use(const ir::Instruction& instruction);
+  Recent all_recent() const;
+
+  /// By scoreboard. The last is for instructions without one: ptxas leaves it out when a later
+  /// instruction of the same queue has it, or when it never reuses the register.
+  std::array<Pending, isa::kScoreboards + 1> pending_{};
+  std::vector<Recent> recent_;
+};
+
+}  // namespace ffmafix::analysis

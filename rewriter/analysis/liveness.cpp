@@ -1,0 +1,73 @@
+#include "rewriter/analysis/liveness.hpp"
+
+namespace ffmafix::analysis {
+namespace {
+
+using ir::BlockIndex;
+using isa::Reg;
+using isa::RegisterSet;
+
+/// What code outside the section may read when control leaves for it.
+RegisterSet needed_outside(const ir::Function& function, const ir::Block& block,
+                           const ir::Edges& edges, const RegisterSet& named) {
+  const isa::Flow flow = block.instructions.back().flow;
+  if (flow == isa::Flow::call_absolute) return named;
+  if (!isa::is_return(flow) || (!edges.in_main_routine && !edges.return_sites.empty())) return {};
+  if (function.linkage == ir::Linkage::kernel) return named;
+  // The standard convention neither preserves these nor returns a value in them.
+  const RegisterSet expendable = RegisterSet::of(Reg{0}, Reg{3}) | RegisterSet::all_predicates();
+  const bool standard = function.linkage == ir::Linkage::exported && edges.in_main_routine;
+  return standard ? RegisterSet::everything() - expendable : RegisterSet::everything();
+}
+
+/// A block's effect: live in = `uses`, and what of live out is in `passes`.
+struct Transfer {
+  RegisterSet uses;
+  RegisterSet passes = RegisterSet::everything();
+};
+
+Transfer transfer_of(const ir::Block& block) {
+  Transfer transfer;
+  for (auto it = block.instructions.rbegin(); it != block.instructions.rend(); ++it) {
+    transfer = {live_before(*it, transfer.uses), live_before(*it, transfer.passes)};
+  }
+  return transfer;
+}
+
+}  // namespace
+
+RegisterSet live_before(const ir::Instruction& instruction, RegisterSet live_after) {
+  if (isa::is_unguarded(instruction.word)) live_after -= instruction.effects.kills;
+  return live_after | instruction.effects.reads;
+}
+
+std::vector<RegisterSet> live_out_of_blocks(const ir::Function& function,
+                                            const std::vector<ir::Edges>& graph) {
+  const RegisterSet named =
+      RegisterSet::general_below(ir::register_extent(function)) | RegisterSet::all_predicates();
+  std::vector<Transfer> transfers;
+  std::vector<RegisterSet> live_out;
+  std::vector<RegisterSet> live_in;
+  for (BlockIndex i = 0; i < graph.size(); ++i) {
+    transfers.push_back(transfer_of(function.blocks[i]));
+    live_out.push_back(needed_outside(function, function.blocks[i], graph[i], named));
+    live_in.push_back(transfers[i].uses | (live_out[i] & transfers[i].passes));
+  }
+  const auto solve = [&](ir::BlockList ir::Edges::*across_routines) {
+    for (bool changed = true; std::exchange(changed, false);) {
+      for (BlockIndex i = graph.size(); i-- > 0;) {
+        for (const BlockIndex next : graph[i].successors) live_out[i] |= live_in[next];
+        for (const BlockIndex next : graph[i].*across_routines) live_out[i] |= live_in[next];
+        const RegisterSet in = transfers[i].uses | (live_out[i] & transfers[i].passes);
+        changed |= std::exchange(live_in[i], in) != in;
+      }
+    }
+  };
+  // First what each callee reads, then what its callers keep. In this order one caller's values do
+  // not flow through the callee into another caller.
+  solve(&ir::Edges::callees);
+  solve(&ir::Edges::return_sites);
+  return live_out;
+}
+
+}  // namespace ffmafix::analysis

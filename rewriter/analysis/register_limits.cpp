@@ -1,0 +1,60 @@
+#include "rewriter/analysis/register_limits.hpp"
+
+#include <algorithm>
+
+#include "rewriter/support/bytes.hpp"
+
+namespace ffmafix::analysis {
+namespace {
+
+/// An SM has four partitions, each with 512 registers per lane, handed out in units of 8.
+constexpr unsigned kPartitions = 4, kRegistersPerLane = 512, kUnit = 8, kWarpSize = 32;
+constexpr unsigned kMaxCount = 255;
+
+unsigned warps_per_partition(unsigned count) {
+  return kRegistersPerLane / unsigned(align_up(std::clamp(count, 1U, kMaxCount), kUnit));
+}
+
+unsigned largest_count_for(unsigned warps) {
+  return std::min(kMaxCount, kRegistersPerLane / warps / kUnit * kUnit);
+}
+
+unsigned resident_warp_limit(isa::Arch arch) {
+  if (arch == isa::Arch::sm_75) return 8;
+  return arch == isa::Arch::sm_86 || arch == isa::Arch::sm_89 ? 12 : 16;
+}
+
+bool sets_register_count(const ir::Function& function) {
+  return std::ranges::any_of(function.blocks, [](const ir::Block& block) {
+    return std::ranges::any_of(block.instructions, [](const ir::Instruction& instruction) {
+      return register_count_set_by(instruction).has_value();
+    });
+  });
+}
+
+}  // namespace
+
+std::optional<unsigned> register_count_set_by(const ir::Instruction& instruction) {
+  constexpr isa::Field kCount{32, 10};
+  if (instruction.effects.mnemonic != "USETMAXREG") return std::nullopt;
+  return kCount.get(instruction.word);
+}
+
+unsigned RegisterLimits::next_step() const { return std::min(largest, free_of_cost + kUnit); }
+
+RegisterLimits register_limits(const ir::Function& function) {
+  const ir::Resources& resources = function.resources;
+  const unsigned count = std::min(resources.register_count, kMaxCount);
+  if (function.linkage != ir::Linkage::kernel || sets_register_count(function)) {
+    return {count, count};
+  }
+  const unsigned warps = warps_per_partition(count);
+  const unsigned threads_per_round = kPartitions * kWarpSize;
+  const unsigned block_warps = (resources.max_threads + threads_per_round - 1) / threads_per_round;
+  const unsigned largest = std::max(
+      count, std::min(resources.register_cap, largest_count_for(std::min(warps, block_warps))));
+  const unsigned resident = std::min(warps, resident_warp_limit(function.arch));
+  return {std::min(largest, largest_count_for(resident)), largest};
+}
+
+}  // namespace ffmafix::analysis

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "rewriter/ir/function.hpp"
+
+namespace ffmafix::analysis {
+
+/// Register counts that a function may grow to.
+struct RegisterLimits {
+  /// Keeps as many warps resident as now.
+  unsigned free_of_cost = 0;
+  /// Keeps every block size that the kernel can be launched with, and the user's own cap.
+  unsigned largest = 0;
+
+  /// One unit of allocation above `free_of_cost`, if that is allowed.
+  unsigned next_step() const;
+};
+
+/// A function other than a kernel cannot grow, and neither can a kernel that sets its own count.
+RegisterLimits register_limits(const ir::Function& function);
+
+/// The register count that a USETMAXREG puts in force.
+std::optional<unsigned> register_count_set_by(const ir::Instruction& instruction);
+
+}  // namespace ffmafix::analysis

@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/ir USES rewriter/isa rewriter/cubin)

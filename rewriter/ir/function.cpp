@@ -1,0 +1,41 @@
+#include "rewriter/ir/function.hpp"
+
+namespace ffmafix::ir {
+
+Instruction make_instruction(isa::Arch arch, isa::Word word) {
+  const auto effects = isa::decode_effects(arch, word);
+  assert(effects);
+  return {.word = word, .effects = *effects, .flow = isa::flow_of(arch, word)};
+}
+
+bool falls_through(const Block& block) {
+  if (block.instructions.empty()) return true;
+  const Instruction& last = block.instructions.back();
+  const bool leaves =
+      isa::ends_block(last.flow) && !isa::is_call(last.flow) && last.flow != isa::Flow::trap;
+  return !leaves || !isa::is_unconditional(last.word);
+}
+
+std::size_t closing_block(const Function& function) {
+  for (std::size_t index = function.blocks.size(); index-- > 0;) {
+    const Block& block = function.blocks[index];
+    if (falls_through(block)) continue;
+    if (block.instructions.back().target == block.label && block.instructions.size() == 1) {
+      return index;
+    }
+    break;
+  }
+  return function.blocks.size();
+}
+
+unsigned register_extent(const Function& function) {
+  isa::RegisterSet named;
+  for (const Block& block : function.blocks) {
+    for (const Instruction& instruction : block.instructions) {
+      named |= instruction.effects.reads | instruction.effects.writes;
+    }
+  }
+  return named.general_extent();
+}
+
+}  // namespace ffmafix::ir

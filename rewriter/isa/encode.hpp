@@ -1,0 +1,102 @@
+#pragma once
+
+#include <optional>
+
+#include "rewriter/isa/source.hpp"
+
+/// The instructions that the translator emits or takes apart. Each new word is unguarded, has a
+/// stall of 1 and uses no scoreboard; branch targets are set when the code is laid out.
+namespace ffmafix::isa {
+
+enum class Rounding : std::uint8_t { nearest, down, up, toward_zero };
+
+struct FloatMode {
+  Rounding rounding = Rounding::nearest;
+  bool flush = false;      ///< .FTZ
+  bool zero_wins = false;  ///< .FMZ: flushes, and a zero factor makes any product +0
+  bool saturate = false;
+
+  constexpr bool flushes() const { return flush || zero_wins; }
+  auto operator<=>(const FloatMode&) const = default;
+};
+
+struct Ffma {
+  Reg dest = Reg::zero;
+  Source a, b, c;
+  FloatMode mode;
+};
+
+/// Also reads an FMUL, whose `c` means nothing, and an FADD, whose second source is `c`.
+Ffma decode_fp32(Word word);
+
+struct Condition {
+  Pred pred = Pred::always;
+  bool negated = false;
+
+  constexpr Condition() = default;
+  constexpr Condition(Pred name, bool is_negated = false) : pred(name), negated(is_negated) {}
+  constexpr Condition operator!() const { return {pred, !negated}; }
+  bool operator==(const Condition&) const = default;
+};
+
+Condition guard_of(Word word);
+Word guarded(Word word, Condition guard);
+
+inline constexpr unsigned kFmulOperation = 0x020, kFaddOperation = 0x021;
+
+Word fmul(Reg dest, Source a, Source b, FloatMode mode = {});
+Word fadd(Reg dest, Source a, Source c, FloatMode mode = {});
+
+enum class Compare : std::uint8_t { less = 1, not_equal_or_nan = 13, at_least_or_nan = 14 };
+enum class Combine : std::uint8_t { both, either };
+Word fsetp(Pred dest, Compare compare, Source a, Source b, Combine combine = Combine::both,
+           Condition other = {});
+
+Word mov(Reg dest, Source source);
+Word add_integer(Reg dest, Reg a, std::int32_t value);
+Word bitwise_and(Reg dest, Reg a, std::uint32_t mask);
+/// Sets `dest` if `a` has any bit of `mask`.
+Word test_bits(Pred dest, Reg a, std::uint32_t mask);
+Word select(Reg dest, Reg if_true, Source if_false, Condition condition);
+/// Bytes of `a` by PRMT's selector.
+Word permute(Reg dest, Reg a, std::uint32_t selector);
+Word vote_any(Pred dest, Pred source);
+
+/// The FP64 instructions name the lower register of each pair.
+Word widen(Reg dest, Source source);
+Word narrow(Reg dest, Reg source, Rounding rounding);
+Word dmul(Reg dest, Reg a, Reg b);
+Word dadd(Reg dest, Reg a, Reg c, Rounding rounding);
+
+/// One half of an IDP.4A, with its signedness. `halves` holds two of A's bytes, widened.
+enum class Half : std::uint8_t { low, high };
+Word dot_product_half(Word dp4a, Half half, Reg dest, Reg halves, Source b, Reg addend);
+bool dot_product_a_is_signed(Word dp4a);
+/// For a dot product of two registers.
+Word with_dot_product_operands_exchanged(Word dp4a);
+
+Word store_to_stack(std::int32_t offset, Reg source);
+Word load_from_stack(Reg dest, std::int32_t offset);
+
+/// An LDL or STL at a register plus an offset.
+struct LocalAccess {
+  bool is_store = false;
+  Reg base = Reg::zero;
+  std::int32_t offset = 0;
+  Reg data = Reg::zero;
+  unsigned words = 0;  ///< 0 for an access of under 32 bits
+};
+std::optional<LocalAccess> decode_local_access(Word word);
+Word with_local_offset(Word word, std::int32_t offset);
+
+/// What a MOV, or an instruction that ptxas uses as one, puts into its destination.
+std::optional<Source> moved_value(Word word);
+/// The value that an unguarded IADD3 or VIADD adds to the stack pointer.
+std::optional<std::int32_t> stack_adjustment(Word word);
+
+Word nop();
+Word branch();
+Word call();
+Word return_to(Reg address);
+
+}  // namespace ffmafix::isa

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "rewriter/isa/decode.hpp"
+
+/// Distances in cycles that the hardware does not check. Each is the largest over our targets.
+namespace ffmafix::isa {
+
+inline constexpr unsigned kSamePipeLatency = 4;
+inline constexpr unsigned kCrossPipeLatency = 5;
+/// From an FP32 or ALU result to a store, a conversion, FP64 or a branch.
+inline constexpr unsigned kToOtherUnitLatency = 8;
+/// From setting a predicate to using it as a guard or in a vote.
+inline constexpr unsigned kGuardLatency = 13;
+/// From setting a scoreboard to a wait that sees it.
+inline constexpr unsigned kScoreboardLatency = 2;
+/// From an FP32 or ALU read to a write of that register by a variable-latency instruction.
+inline constexpr unsigned kOverwriteLatency = 2;
+inline constexpr unsigned kBranchStall = 6;
+inline constexpr unsigned kMaxStall = 15;
+/// No fixed-latency instruction touches a register later than this after its issue.
+inline constexpr unsigned kLongestLatency = 64;
+
+/// The units whose latencies are known exactly.
+constexpr bool is_simple(Unit unit) {
+  return unit == Unit::fp32 || unit == Unit::imad || unit == Unit::alu;
+}
+
+constexpr bool uses_fp32_pipe(Unit unit) { return unit == Unit::fp32 || unit == Unit::imad; }
+
+/// From a register's write by one simple unit to its read by another.
+constexpr unsigned simple_latency(Unit producer, Unit consumer) {
+  return uses_fp32_pipe(producer) == uses_fp32_pipe(consumer) ? kSamePipeLatency
+                                                              : kCrossPipeLatency;
+}
+
+/// How long after its issue an instruction may touch a register, apart from what scoreboards guard.
+constexpr unsigned latency_bound(Unit unit) {
+  if (unit == Unit::tensor || unit == Unit::warpgroup) return kLongestLatency;
+  return unit == Unit::variable ? kScoreboardLatency : unit == Unit::fp64 ? 32 : 16;
+}
+
+/// Cycles between two instructions of a warp on the FP32 pipe.
+constexpr unsigned fp32_interval(Arch arch) { return arch <= Arch::sm_80 ? 2 : 1; }
+
+inline constexpr unsigned kAluInterval = 2;
+
+/// A stall of 0 is at least one cycle.
+constexpr unsigned stall_of(Word word) { return kStall.get(word) == 0 ? 1 : kStall.get(word); }
+
+/// Sets the stall as ptxas would: a long one yields, and one that yields has no reuse flags.
+constexpr Word with_stall(Word word, unsigned cycles) {
+  assert(cycles > 0);
+  const bool yields = cycles > 2;
+  return kNoYield.set(kStall.set(yields ? kReuse.set(word, 0) : word, cycles), !yields);
+}
+
+/// Adds the scoreboards in `mask` to those that the instruction waits for.
+constexpr Word waiting_for(Word word, unsigned mask) {
+  return kWaitMask.set(word, kWaitMask.get(word) | mask);
+}
+
+}  // namespace ffmafix::isa

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <bit>
+
+#include "rewriter/isa/registers.hpp"
+#include "rewriter/isa/word.hpp"
+
+namespace ffmafix::isa {
+
+/// A source operand of an arithmetic instruction, apart from where the word keeps it.
+struct Source {
+  enum class Kind : std::uint8_t { reg, immediate, constant, uniform };
+
+  Kind kind = Kind::reg;
+  /// A register's number, an immediate's value, or a constant's bank and offset as encoded.
+  std::uint32_t bits = number(Reg::zero);
+  bool negate = false;
+  bool absolute = false;
+  bool indexed = false;  ///< a constant whose bank is a uniform register
+
+  constexpr Source() = default;
+  constexpr Source(Reg reg) : bits(number(reg)) {}
+
+  static constexpr Source immediate(std::uint32_t value) {
+    Source source;
+    source.kind = Kind::immediate;
+    source.bits = value;
+    return source;
+  }
+  static constexpr Source immediate(float value) {
+    return immediate(std::bit_cast<std::uint32_t>(value));
+  }
+
+  constexpr bool is_reg() const { return kind == Kind::reg; }
+  constexpr bool is_immediate() const { return kind == Kind::immediate; }
+  constexpr bool is(Reg other) const { return is_reg() && reg() == other; }
+  constexpr Reg reg() const { return Reg(bits); }
+  constexpr float value() const { return std::bit_cast<float>(bits); }
+
+  /// Floating-point negation. An immediate has no modifiers, so its sign flips.
+  constexpr Source operator-() const {
+    Source result = *this;
+    if (is_immediate()) {
+      result.bits ^= 0x80000000U;
+    } else {
+      result.negate = !negate;
+    }
+    return result;
+  }
+  constexpr Source magnitude() const {
+    Source result = plain();
+    if (is_immediate()) {
+      result.bits &= 0x7fffffffU;
+    } else {
+      result.absolute = true;
+    }
+    return result;
+  }
+  /// Without its modifiers.
+  constexpr Source plain() const { return modified_like(Source()); }
+  constexpr Source modified_like(const Source& other) const {
+    Source result = *this;
+    result.negate = other.negate;
+    result.absolute = other.absolute;
+    return result;
+  }
+  bool operator==(const Source&) const = default;
+};
+
+/// The three sources of an instruction in FFMA's layout, which most arithmetic shares. The
+/// modifiers are meaningful only for floating-point instructions.
+struct Sources {
+  Source a, b, c;
+};
+
+Sources sources_of(Word word);
+
+/// Stores sources in that layout and sets the form. `a` is a register, and so is `b` or `c`.
+Word with_sources(Word word, const Sources& sources);
+
+/// Stores only the operand in the wide field, and leaves the form alone.
+Word with_wide_source(Word word, const Source& source);
+
+}  // namespace ffmafix::isa

@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/passes USES rewriter/isa rewriter/ir rewriter/analysis)

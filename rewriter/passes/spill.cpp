@@ -1,0 +1,214 @@
+#include "rewriter/passes/spill.hpp"
+
+#include <algorithm>
+
+#include "rewriter/isa/encode.hpp"
+#include "rewriter/isa/latency.hpp"
+#include "rewriter/passes/reuse.hpp"
+#include "rewriter/support/bytes.hpp"
+
+namespace ffmafix::passes {
+namespace {
+
+using isa::Reg;
+using isa::RegisterSet;
+
+constexpr unsigned kSlotBytes = 4, kStackAlignment = 16;
+
+/// Compiled kernels start by loading R1 from c[0x0][0x28]; hand-assembled ones use it for data.
+bool has_stack_pointer(const ir::Function& function) {
+  if (function.linkage != ir::Linkage::kernel) return true;
+  constexpr isa::Field kConstant{40, 19};
+  for (const ir::Instruction& instruction : function.blocks.front().instructions) {
+    if (isa::is_ffma(instruction.word) || isa::is_dp4a(instruction.word)) break;
+    if (!instruction.effects.writes.contains(Reg::stack_pointer)) continue;
+    const auto moved = isa::moved_value(instruction.word);
+    const bool loads_constant = instruction.effects.mnemonic == "LDC" ||
+                                (moved && moved->kind == isa::Source::Kind::constant);
+    return loads_constant && kConstant.get(instruction.word) == 0x28 / 4;
+  }
+  return false;
+}
+
+/// An access at a fixed distance from R1 can be adjusted while R1 is lowered; no other use can.
+bool needs_stack_pointer_back(const ir::Instruction& instruction) {
+  const isa::Effects& effects = instruction.effects;
+  if (analysis::is_fence(instruction) || effects.writes.contains(Reg::stack_pointer)) return true;
+  if (!effects.reads.contains(Reg::stack_pointer)) return false;
+  constexpr std::int32_t kFarFromOverflow = 1 << 22;
+  const auto access = isa::decode_local_access(instruction.word);
+  return !access || access->base != Reg::stack_pointer || access->offset >= kFarFromOverflow ||
+         (number(access->data) <= 1 && number(access->data) + std::max(access->words, 1U) > 1);
+}
+
+}  // namespace
+
+SpillArea::SpillArea(const ir::Function& function) : arch_(function.arch) {
+  if (has_stack_pointer(function)) spillable_ = RegisterSet::all_general();
+  // A wait on a scoreboard that a global load shares can take hundreds of cycles.
+  std::array<unsigned, isa::kNoBarrier + 1> cost{};
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      const isa::Effects& effects = instruction.effects;
+      cost[isa::kWriteBarrier.get(instruction.word)] +=
+          effects.mnemonic.starts_with("LDG") ? 64 : 1;
+      ++cost[isa::kReadBarrier.get(instruction.word)];
+      if (effects.unit == isa::Unit::warpgroup) spillable_ -= effects.reads | effects.writes;
+    }
+  }
+  scoreboard_ = std::min_element(cost.begin(), cost.begin() + isa::kScoreboards) - cost.begin();
+}
+
+void SpillArea::finish(ir::Function& function) const {
+  if (bytes_ == 0) return;
+  function.resources.added_stack += bytes_;
+  for (ir::Block& block : function.blocks) {
+    for (ir::Instruction& instruction : block.instructions) {
+      isa::Word& word = instruction.word;
+      if (instruction.effects.unit != isa::Unit::variable ||
+          isa::kWriteBarrier.get(word) != isa::kNoBarrier) {
+        continue;
+      }
+      if (instruction.effects.writes.contains(Reg::stack_pointer)) {
+        word = isa::kWriteBarrier.set(word, scoreboard_);
+      } else if (instruction.effects.reads.contains(Reg::stack_pointer) &&
+                 isa::kReadBarrier.get(word) == isa::kNoBarrier) {
+        word = isa::kReadBarrier.set(word, scoreboard_);
+      }
+    }
+  }
+}
+
+Failure SpillArea::no_register(const ir::Instruction& instruction) const {
+  return fail_at(ir::input_offset(*instruction.origin),
+                 spillable_.empty()
+                     ? "too few registers are free here, and the kernel has no stack to spill to"
+                     : "too few registers are free here, and the others are still in flight",
+                 "compile with a lower -maxrregcount, or use mode split, which needs one register");
+}
+
+RegisterSet Spiller::spilled(std::size_t at) const {
+  RegisterSet registers;
+  for (const std::size_t index : open_) {
+    if (spills_[index].deadline > at) registers.insert(spills_[index].reg);
+  }
+  return registers;
+}
+
+RegisterSet Spiller::candidates(std::size_t at, const RegisterSet& among) const {
+  const ir::Instruction& instruction = block_.instructions[at];
+  if (needs_stack_pointer_back(instruction)) return {};
+  return (among & area_.spillable()) - points_[at].unwaitable - instruction.effects.reads -
+         instruction.effects.writes - spilled(at);
+}
+
+std::array<std::size_t, 256> Spiller::deadlines(std::size_t at) const {
+  // Bounds the search in huge blocks; one more spill in so long a stretch costs nothing.
+  constexpr std::size_t kHorizon = 2048;
+  const std::size_t limit = std::min(block_.instructions.size(), at + kHorizon);
+  std::array<std::size_t, 256> deadline{};
+  RegisterSet unseen = RegisterSet::all_general();
+  std::size_t next = at + 1;
+  for (; next < limit && !needs_stack_pointer_back(block_.instructions[next]); ++next) {
+    const isa::Effects& effects = block_.instructions[next].effects;
+    const RegisterSet used = (effects.reads | effects.writes) & unseen;
+    used.for_each_general([&](Reg reg) { deadline[number(reg)] = next; });
+    unseen -= used;
+  }
+  unseen.for_each_general([&](Reg reg) { deadline[number(reg)] = next; });
+  return deadline;
+}
+
+void Spiller::borrow(std::size_t at, const RegisterSet& registers) {
+  std::erase_if(open_, [&](std::size_t index) { return spills_[index].deadline <= at; });
+  for (const std::size_t index : open_) {
+    if (registers.contains(spills_[index].reg)) spills_[index].last = at;
+  }
+  const RegisterSet fresh = registers - spilled(at);
+  if (fresh.empty()) return;
+  const auto deadline = deadlines(at);
+  fresh.for_each_general([&](Reg reg) {
+    unsigned slot = 0;
+    while (std::ranges::any_of(open_, [&](std::size_t i) { return spills_[i].slot == slot; }))
+      ++slot;
+    open_.push_back(spills_.size());
+    spills_.push_back({reg, at, at, deadline[number(reg)], slot});
+  });
+  drop_reuse_of(std::span(block_.instructions).first(at), fresh);
+}
+
+void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size_t at,
+                    int lower) const {
+  const auto add = [&](isa::Word word, unsigned stall, unsigned wait = 0) {
+    code.push_back(
+        ir::make_instruction(area_.arch(), isa::waiting_for(isa::with_stall(word, stall), wait)));
+  };
+  const analysis::Point& point = points_[at];
+  const unsigned ours = 1U << area_.scoreboard();
+  add(isa::nop(), isa::kToOtherUnitLatency);
+  if (lower != 0) {
+    add(isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, -lower), isa::kToOtherUnitLatency,
+        ours | point.stack_pointer_scoreboards);
+  }
+  for (const Spill& spill : window) {
+    if (spill.first != at) continue;
+    const isa::Word word = isa::store_to_stack(int(spill.slot * kSlotBytes), spill.reg);
+    add(isa::kReadBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency,
+        point.flight.busy.contains(spill.reg) ? point.busy_scoreboards : 0);
+  }
+  add(isa::nop(), 1, ours);
+}
+
+void Spiller::reload(std::vector<ir::Instruction>& code, Window window, std::size_t at,
+                     int raise) const {
+  const auto add = [&](isa::Word word, unsigned stall, unsigned wait = 0) {
+    code.push_back(
+        ir::make_instruction(area_.arch(), isa::waiting_for(isa::with_stall(word, stall), wait)));
+  };
+  const unsigned ours = 1U << area_.scoreboard();
+  add(isa::nop(), isa::kCrossPipeLatency);
+  for (const Spill& spill : window) {
+    if (spill.last != at) continue;
+    const isa::Word word = isa::load_from_stack(spill.reg, int(spill.slot * kSlotBytes));
+    add(isa::kWriteBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency);
+  }
+  if (raise == 0) return add(isa::nop(), 1, ours);
+  add(isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, raise), isa::kToOtherUnitLatency,
+      ours | points_[at].stack_pointer_scoreboards);
+}
+
+/// A window is a run of overlapping spills, for which R1 is lowered once. `end` is its last
+/// borrower.
+void Spiller::insert_window(Insertions& insertions, Window window, std::size_t end) {
+  const std::size_t start = window.front().first;
+  const unsigned slots = std::ranges::max(window, {}, &Spill::slot).slot + 1;
+  const int bytes = int(align_up(slots * kSlotBytes, kStackAlignment));
+  area_.reserve(bytes);
+  std::vector<bool> stores(end - start + 1);
+  std::vector<bool> reloads(end - start + 1);
+  for (const Spill& spill : window)
+    stores[spill.first - start] = reloads[spill.last - start] = true;
+  for (std::size_t at = start; at <= end; ++at) {
+    if (stores[at - start]) store(insertions[at], window, at, at == start ? bytes : 0);
+    if (reloads[at - start]) reload(insertions[at + 1], window, at, at == end ? bytes : 0);
+    isa::Word& word = block_.instructions[at].word;
+    const auto access = isa::decode_local_access(word);
+    if (access && access->base == Reg::stack_pointer) {
+      word = isa::with_local_offset(word, access->offset + bytes);
+    }
+  }
+}
+
+Spiller::Insertions Spiller::finish() {
+  Insertions insertions;
+  for (std::size_t first = 0, next = 0; first < spills_.size(); first = next) {
+    std::size_t end = spills_[first].last;
+    for (; next < spills_.size() && spills_[next].first <= end; ++next) {
+      end = std::max(end, spills_[next].last);
+    }
+    insert_window(insertions, std::span(spills_).subspan(first, next - first), end);
+  }
+  return insertions;
+}
+
+}  // namespace ffmafix::passes

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <span>
+
+#include "rewriter/analysis/register_use.hpp"
+#include "rewriter/support/error.hpp"
+
+namespace ffmafix::passes {
+
+/// What all the spills of one pass over one function share.
+class SpillArea {
+ public:
+  explicit SpillArea(const ir::Function& function);
+
+  isa::Arch arch() const { return arch_; }
+  /// The scoreboard for inserted code. Sharing one with the original code only makes waits longer.
+  unsigned scoreboard() const { return scoreboard_; }
+  /// Empty if the function has no stack pointer.
+  const isa::RegisterSet& spillable() const { return spillable_; }
+  void reserve(unsigned bytes) { bytes_ = std::max(bytes_, bytes); }
+
+  /// If anything was spilled, records the stack that it takes and lets `scoreboard` cover each late
+  /// use of R1 that had none, since spills move R1.
+  void finish(ir::Function& function) const;
+
+  /// The error for an instruction that finds too few registers even with spills.
+  Failure no_register(const ir::Instruction& instruction) const;
+
+ private:
+  isa::Arch arch_;
+  unsigned scoreboard_ = 0;
+  isa::RegisterSet spillable_;
+  unsigned bytes_ = 0;
+};
+
+/// Frees live registers for stretches of one block, whose instructions are visited in order. A
+/// value stays on the stack until the last borrower before its next use. R1 is lowered meanwhile,
+/// as for `alloca`, so the existing frame and any stack arguments keep their addresses.
+class Spiller {
+ public:
+  Spiller(SpillArea& area, ir::Block& block, std::span<const analysis::Point> points)
+      : area_(area), block_(block), points_(points) {}
+
+  /// The registers that are still on the stack at instruction `at`.
+  isa::RegisterSet spilled(std::size_t at) const;
+  /// Those among `among` that `borrow` could put there.
+  isa::RegisterSet candidates(std::size_t at, const isa::RegisterSet& among) const;
+  /// By register: the instruction before which it would have to be back.
+  std::array<std::size_t, 256> deadlines(std::size_t at) const;
+
+  /// Frees `registers`, each spilled or a candidate, for the length of instruction `at`.
+  void borrow(std::size_t at, const isa::RegisterSet& registers);
+
+  /// The code to insert before each instruction, or at the end for the block's size. Also adjusts
+  /// the block's own stack accesses.
+  using Insertions = std::map<std::size_t, std::vector<ir::Instruction>>;
+  Insertions finish();
+
+ private:
+  struct Spill {
+    isa::Reg reg;
+    std::size_t first, last;  // borrowers
+    std::size_t deadline;
+    unsigned slot;
+  };
+  using Window = std::span<const Spill>;
+
+  void store(std::vector<ir::Instruction>& code, Window window, std::size_t at, int lower) const;
+  void reload(std::vector<ir::Instruction>& code, Window window, std::size_t at, int raise) const;
+  void insert_window(Insertions& insertions, Window window, std::size_t end);
+
+  SpillArea& area_;
+  ir::Block& block_;
+  std::span<const analysis::Point> points_;
+  std::vector<Spill> spills_;      // in order of their first borrower
+  std::vector<std::size_t> open_;  // those whose deadline may lie ahead
+};
+
+}  // namespace ffmafix::passes
