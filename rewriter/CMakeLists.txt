@@ -3,6 +3,7 @@ ffmafix_add_subfolders()
 ffmafix_layer(rewriter
   USES rewriter/isa
        rewriter/cubin
+       rewriter/check
        rewriter/container
        rewriter/ptx
        rewriter/ir

@@ -8,6 +8,8 @@ namespace ffmafix::cli {
 Subcommand audit_subcommand();
 Subcommand probe_subcommand();
 Subcommand rewrite_subcommand();
+Subcommand verify_subcommand();
+Subcommand disasm_subcommand();
 Subcommand emulate_subcommand();
 Subcommand run_subcommand();
 Subcommand cache_subcommand();

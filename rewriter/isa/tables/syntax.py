@@ -27,6 +27,7 @@ SEED = 0x000FE20000000013_0003300C28187000
 # With the small numbers of convergence barriers, and with the bit of a bindless texture.
 OTHER_SEEDS = (SEED & ~(0xFFFF << 16) | 0x0503 << 16, SEED | 1 << 59, SEED | 1 << 59 | 1 << 87)
 REGISTER_FIELDS = (span(16, 23), span(24, 31), span(32, 39), span(64, 71))
+PREDICATE_FIELDS = (span(81, 83), span(84, 86), span(87, 89))
 ADDRESS = REGISTER_FIELDS[1]
 RANDOM_TRIALS, MAX_ISLANDS, MAX_FIXED_BITS = 64, 24, 9
 
@@ -138,6 +139,7 @@ def _scattered(word: int, bits: Bits, count: int) -> list[int]:
 def _learn(oracle: Oracle, word: int, fixed: Bits) -> Task[list[Form]]:
     free = tuple(bit for bit in FREE if bit not in fixed)
     word = yield from _settle(oracle, word, free)
+    word = yield from _clear_predicates(oracle, word, free)
     (base,) = yield from oracle.texts([word])
     if not base or base.flaws:
         return []
@@ -187,6 +189,15 @@ def _settle(oracle: Oracle, word: int, free: Bits) -> Task[int]:
             word = [*same, longer[0]][0]
         else:
             return word
+
+
+def _clear_predicates(oracle: Oracle, word: int, free: Bits) -> Task[int]:
+    """P3, P5 and P6 are one flip from PT, which may go unprinted."""
+    for bits in PREDICATE_FIELDS:
+        old, new = yield from oracle.texts([word, deposit(word, bits, 0)])
+        if old and new and old.gaps == new.gaps and set(bits) <= set(free):
+            word = deposit(word, bits, 0) if extract(word, bits).bit_count() == 2 else word
+    return word
 
 
 class _Learner:

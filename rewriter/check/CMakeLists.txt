@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/check USES rewriter/isa rewriter/cubin)

@@ -1,0 +1,162 @@
+#include "rewriter/check/arithmetic.hpp"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace ffmafix::check {
+namespace {
+
+enum class Direction { nearest, down, up, toward_zero };
+
+constexpr std::uint32_t kCanonicalNan = 0x7fffffff;
+constexpr double kSmallestNormal = std::numeric_limits<float>::min();
+
+double as_double(std::uint64_t bits) { return std::bit_cast<double>(bits); }
+std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value); }
+Direction direction_of(const Term& term) { return Direction(kRounding.get(term.bits)); }
+bool flushes(const Term& term) {
+  return kFlushes.get(term.bits) != 0 || kZeroWins.get(term.bits) != 0;
+}
+
+double float_input(const Input& input, std::uint64_t bits, bool flush) {
+  double value = std::bit_cast<float>(std::uint32_t(bits));
+  if (flush && std::abs(value) < kSmallestNormal) value = std::copysign(0.0, value);
+  if (input.absolute) value = std::abs(value);
+  return input.negated ? -value : value;
+}
+
+/// Corrects a result that was rounded to nearest, and lies `error` below the exact one.
+template <class Float>
+Float round_in_direction(Float nearest, double error, Direction direction) {
+  constexpr Float kInfinity = std::numeric_limits<Float>::infinity();
+  if (direction == Direction::toward_zero)
+    direction = std::signbit(nearest) ? Direction::up : Direction::down;
+  if (direction == Direction::up && error > 0) return std::nextafter(nearest, kInfinity);
+  if (direction == Direction::down && error < 0) return std::nextafter(nearest, -kInfinity);
+  return nearest;
+}
+
+struct Sum {
+  double nearest, error;
+};
+
+/// Knuth's two-sum. An exact zero from opposite signs is negative only when rounding down.
+Sum exact_sum(double a, double b, Direction direction) {
+  const double sum = direction == Direction::down ? -(-a - b) : a + b;
+  const double part = sum - a;
+  return {sum, std::isfinite(sum) ? (a - (sum - part)) + (b - part) : 0};
+}
+
+/// Rounded to odd, after which a rounding to fewer bits is as good as the only one.
+double sticky_sum(double a, double b, Direction direction) {
+  const auto [sum, error] = exact_sum(a, b, direction);
+  if (error == 0 || bits_of(sum) % 2 != 0) return sum;
+  return as_double((error > 0) == (sum > 0) ? bits_of(sum) + 1 : bits_of(sum) - 1);
+}
+
+float to_float(double value, Direction direction) {
+  const auto nearest = float(value);
+  return direction == Direction::nearest ? nearest
+                                         : round_in_direction(nearest, value - nearest, direction);
+}
+
+/// The hardware decides on flushing after it has rounded to 24 bits.
+std::uint32_t finish_float(const Term& term, double value) {
+  float result = to_float(value, direction_of(term));
+  if (flushes(term) && std::abs(to_float(2 * value, direction_of(term))) < 2 * kSmallestNormal) {
+    result = std::copysign(0.0F, result);
+  }
+  if (kSaturates.get(term.bits) != 0) result = result > 0 ? std::min(result, 1.0F) : 0.0F;
+  return std::isnan(result) ? kCanonicalNan : std::bit_cast<std::uint32_t>(result);
+}
+
+std::uint32_t float_arithmetic(const Term& term, const std::array<std::uint64_t, 3>& inputs) {
+  const auto input = [&](unsigned i) {
+    return float_input(term.inputs[i], inputs[i], flushes(term));
+  };
+  const double a = input(0), b = input(1);
+  if (term.op == Op::fadd) return finish_float(term, sticky_sum(a, b, direction_of(term)));
+  const double product = kZeroWins.get(term.bits) != 0 && (a == 0 || b == 0) ? 0.0 : a * b;
+  return finish_float(
+      term, term.op == Op::fmul ? product : sticky_sum(product, input(2), direction_of(term)));
+}
+
+/// The comparison has a bit for each outcome: less, equal, greater and unordered.
+bool compare(const Term& term, const std::array<std::uint64_t, 3>& inputs) {
+  const double a = float_input(term.inputs[0], inputs[0], false);
+  const double b = float_input(term.inputs[1], inputs[1], false);
+  const unsigned outcome = a < b ? 0 : a == b ? 1 : a > b ? 2 : 3;
+  const bool holds = (kComparison.get(term.bits) >> outcome & 1) != 0;
+  const bool other = (inputs[2] != 0) != term.inputs[2].negated;
+  const std::uint64_t combination = kCombination.get(term.bits);
+  return combination == 0 ? holds && other : combination == 1 ? holds || other : holds != other;
+}
+
+std::uint32_t logic(std::uint64_t table, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+  std::uint32_t result = 0;
+  for (unsigned row = 0; row < 8; ++row) {
+    if ((table >> row & 1) != 0)
+      result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+  }
+  return result;
+}
+
+std::uint32_t permute(std::uint64_t bytes, std::uint64_t selector) {
+  std::uint32_t result = 0;
+  for (unsigned i = 0; i < 4; ++i, selector >>= 4) {
+    const std::uint32_t byte = bytes >> 8 * (selector & 7) & 0xff;
+    result |= ((selector & 8) == 0 ? byte : byte >= 0x80 ? 0xff : 0) << 8 * i;
+  }
+  return result;
+}
+
+std::uint32_t dot_product(const Term& term, const std::array<std::uint64_t, 3>& inputs) {
+  const auto part = [&](unsigned input, isa::Field is_signed, isa::Field field) {
+    return is_signed.get(term.bits) != 0 ? std::uint32_t(field.get_signed(inputs[input]))
+                                         : std::uint32_t(field.get(inputs[input]));
+  };
+  const std::uint64_t shape = kDotShape.get(term.bits);  // .4A, .2A.LO, none, .2A.HI
+  const unsigned width = shape == 0 ? 8 : 16, first_byte = shape == 3 ? 2 : 0;
+  auto sum = std::uint32_t(term.inputs[2].negated ? -inputs[2] : inputs[2]);
+  for (unsigned i = 0; i < 32 / width; ++i) {
+    sum += part(0, kSignedA, {width * i, width}) * part(1, kSignedB, {8 * (first_byte + i), 8});
+  }
+  return sum;
+}
+
+std::uint64_t double_arithmetic(const Term& term, double a, double b) {
+  const Sum exact = term.op == Op::dadd ? exact_sum(a, b, direction_of(term))
+                                        : Sum{a * b, std::fma(a, b, -(a * b))};
+  return bits_of(round_in_direction(exact.nearest, exact.error, direction_of(term)));
+}
+
+}  // namespace
+
+std::uint64_t compute(const Term& term, std::array<std::uint64_t, 3> inputs) {
+  const auto [a, b, c] = inputs;
+  switch (term.op) {
+    case Op::unknown: break;
+    case Op::immediate: return term.bits;
+    case Op::fmul:
+    case Op::fadd:
+    case Op::ffma: return float_arithmetic(term, inputs);
+    case Op::compare: return compare(term, inputs) ? 1 : 0;
+    case Op::logic: return logic(kTruthTable.get(term.bits), a, b, c);
+    case Op::is_nonzero: return a != 0 ? 1 : 0;
+    case Op::select: return (c != 0) != term.inputs[2].negated ? a : b;
+    case Op::permute: return permute(c << 32 | a, b);
+    case Op::dot_product: return dot_product(term, inputs);
+    case Op::any_lane: return (a != 0) != term.inputs[0].negated ? 1 : 0;
+    case Op::widen: return bits_of(float_input(term.inputs[0], a, false));
+    case Op::narrow: return finish_float(term, as_double(a));
+    case Op::dmul:
+    case Op::dadd: return double_arithmetic(term, as_double(a), as_double(b));
+    case Op::pair: return b << 32 | a;
+    case Op::low: return std::uint32_t(a);
+    case Op::high: return a >> 32;
+  }
+  return 0;
+}
+
+}  // namespace ffmafix::check

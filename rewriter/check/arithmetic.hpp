@@ -1,0 +1,11 @@
+#pragma once
+
+#include "rewriter/check/terms.hpp"
+
+namespace ffmafix::check {
+
+/// What the GPU gives for `term`, if its inputs have these bits before their signs are applied. A
+/// predicate is 0 or 1. The host must round to nearest and keep subnormals.
+std::uint64_t compute(const Term& term, std::array<std::uint64_t, 3> inputs);
+
+}  // namespace ffmafix::check

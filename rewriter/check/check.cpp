@@ -1,0 +1,112 @@
+#include "rewriter/check/check.hpp"
+
+#include <algorithm>
+
+#include "rewriter/check/hazards.hpp"
+#include "rewriter/check/limits.hpp"
+#include "rewriter/check/tables.hpp"
+#include "rewriter/cubin/target.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+/// All else takes for granted that a section or a symbol has one index in both files.
+Status check_same_layout(const File& old, const File& now) {
+  const auto is_alike = [](const cubin::Section& a, const cubin::Section& b) {
+    const auto fields = [](const Elf64_Shdr& h) {
+      return std::tuple(h.sh_type, h.sh_flags, h.sh_link, h.sh_addralign, h.sh_entsize);
+    };
+    return a.name == b.name && fields(a.header) == fields(b.header);
+  };
+  const Elf64_Ehdr &a = old.elf.header, &b = now.elf.header;
+  if (!std::ranges::equal(a.e_ident, b.e_ident) || a.e_type != b.e_type || a.e_flags != b.e_flags) {
+    return fail("the rewrite is for another architecture, or another kind of cubin");
+  }
+  if (!std::ranges::equal(old.elf.sections, now.elf.sections, is_alike) ||
+      old.symbols.size() != now.symbols.size()) {
+    return fail("the rewrite has other sections or symbols than the original");
+  }
+  return {};
+}
+
+/// The places that the rewrite's symbols and branch tables give for those of the original.
+Result<std::vector<Claim>> read_claims(const File& old, const File& now, const Versions& versions) {
+  const Code &original = versions.original, &rewritten = versions.rewritten;
+  std::vector<Claim> claims;
+  for (const std::uint32_t symbol : original.declared.subroutines) {
+    claims.push_back({original.index_at(old.symbols[symbol].value),
+                      rewritten.index_at(now.symbols[symbol].value)});
+  }
+  const auto &old_tables = original.declared.branch_tables,
+             &tables = rewritten.declared.branch_tables;
+  const auto length = [](const cubin::BranchTable& table) { return table.targets.size(); };
+  if (!std::ranges::equal(old_tables, tables, {}, length, length))
+    return fail("the rewrite has other branch tables");
+  for (std::size_t i = 0; i < tables.size(); ++i) {
+    for (std::size_t j = 0; j < tables[i].targets.size(); ++j) {
+      claims.push_back(
+          {original.index_at(old_tables[i].targets[j]), rewritten.index_at(tables[i].targets[j])});
+    }
+  }
+  if (std::ranges::count(claims, kNowhere, &Claim::original) != 0)
+    return cubin::damaged("a branch table names no instruction");
+  return claims;
+}
+
+Result<Alignment> check_function(isa::Arch arch, const File& old, const File& now,
+                                 std::uint32_t section, Judge& judge) {
+  FFMAFIX_TRY(const Code original, decode_section(arch, old, section));
+  FFMAFIX_TRY(const Code rewritten, decode_section(arch, now, section));
+  if (original.size() == 0) return fail("the original has no code here");
+  std::vector<Index> entries;
+  for (const std::uint32_t symbol : original.declared.subroutines)
+    entries.push_back(original.index_at(old.symbols[symbol].value));
+  FFMAFIX_TRY(const Graph graph, build_graph(original, entries));
+
+  const Versions versions{original, rewritten, graph};
+  FFMAFIX_TRY(const std::vector<Claim> claims, read_claims(old, now, versions));
+  FFMAFIX_TRY(Alignment alignment, align(versions, claims, judge));
+  FFMAFIX_CHECK(check_limits(versions, alignment.spill_bytes));
+  FFMAFIX_CHECK(check_hazards(versions, alignment));
+  return alignment;
+}
+
+}  // namespace
+
+Summary& Summary::operator+=(const Summary& other) {
+  functions += other.functions;
+  split += other.split;
+  exact += other.exact;
+  dot_products += other.dot_products;
+  kept += other.kept;
+  return *this;
+}
+
+Result<Summary> verify(ByteView original, ByteView rewritten) {
+  Summary summary;
+  if (std::ranges::equal(original, rewritten)) return summary;
+  FFMAFIX_TRY(const File old, read_cubin(original));
+  FFMAFIX_TRY(const File now, read_cubin(rewritten));
+  FFMAFIX_CHECK(check_same_layout(old, now));
+  FFMAFIX_TRY(const cubin::Target target, cubin::target_of(old.elf));
+  const std::optional<isa::Arch> arch = isa::arch_of(target.sm);
+  if (!arch)
+    return fail("the code for " + target.name() + " has changed, and ffmafix cannot read it");
+
+  Judge judge;
+  MovedSections moved;
+  for (const auto& [section, declared] : old.code) {
+    if (old.elf.sections[section].data == now.elf.sections[section].data) continue;
+    Result<Alignment> alignment = check_function(*arch, old, now, section, judge);
+    if (!alignment)
+      return in_kernel(alignment.error(), cubin::function_name(old.elf.sections[section]));
+    summary += alignment->summary;
+    ++summary.functions;
+    moved[section] = {std::move(alignment->start), std::move(alignment->position),
+                      alignment->spill_bytes};
+  }
+  FFMAFIX_CHECK(check_tables(old, now, moved));
+  return summary;
+}
+
+}  // namespace ffmafix::check

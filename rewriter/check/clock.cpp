@@ -1,0 +1,117 @@
+#include "rewriter/check/clock.hpp"
+
+#include <algorithm>
+
+#include "rewriter/check/flight.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using isa::RegisterSet;
+using isa::Unit;
+
+// The larger of what ptxas leaves and what Mesa's NAK tabulates.
+constexpr Cycle kWithinPipe = 4, kAcrossPipes = 5, kToSlowUnit = 7, kToSlowUnitBeforeAmpere = 8;
+constexpr Cycle kToGuard = 13, kFromFp64 = 12;
+/// From a quick instruction's read, and from its write, to a slow one's write of that register.
+constexpr Cycle kReadBeforeSlowWrite = 2, kWriteBeforeSlowWrite = 6;
+
+/// How long an instruction may touch its registers, apart from what its scoreboards guard.
+Cycle reach_of(Unit unit, Slot slot) {
+  if (slot == kStackPointerSlot && unit == Unit::fixed) return kToSlowUnitBeforeAmpere;  // a VIADD
+  if (unit == Unit::tensor || unit == Unit::warpgroup) return 32;
+  return unit == Unit::variable  ? 2
+         : unit == Unit::control ? 0
+         : unit == Unit::fp64    ? kFromFp64
+                                 : 13;
+}
+
+bool is_predicate(Slot slot) { return slot >= kPredicateSlots; }
+
+}  // namespace
+
+bool Aftermath::merge(const Aftermath& other) {
+  const bool grew = other.cycles > cycles || !(other.registers - registers).empty();
+  *this = {registers | other.registers, std::max(cycles, other.cycles)};
+  return grew;
+}
+
+Clock::Clock(isa::Arch arch, const Aftermath& at_entry) : arch_(arch) {
+  for_each_slot(at_entry.registers, [&](Slot slot) { uses_[slot].busy_until = at_entry.cycles; });
+}
+
+Cycle Clock::latency(Slot slot, Unit reader, bool is_guard) const {
+  const Unit writer = uses_[slot].writer;
+  if (writer == Unit::variable) return 0;
+  if (is_predicate(slot))
+    return writer == Unit::alu && reader == Unit::alu && !is_guard ? kWithinPipe : kToGuard;
+  if (!is_quick(writer) && writer != Unit::control) return reach_of(writer, slot);
+  if (!is_quick(reader)) return arch_ <= isa::Arch::sm_75 ? kToSlowUnitBeforeAmpere : kToSlowUnit;
+  return is_quick(writer) && (writer == Unit::alu) == (reader == Unit::alu) ? kWithinPipe
+                                                                            : kAcrossPipes;
+}
+
+bool Clock::has_arrived(Slot slot, const Instruction& reader) const {
+  const Use& use = uses_[slot];
+  const bool is_guard = slot == kPredicateSlots + isa::kGuard.get(reader.word);
+  return now - use.written >= latency(slot, reader.effects.unit, is_guard) &&
+         (use.writer != Unit::control || is_quiet(slot));
+}
+
+bool Clock::is_as_old_as_in_original(Slot slot, const Instruction& reader, Cycle ahead) const {
+  const Use& use = uses_[slot];
+  const Cycle margin = reader.effects.unit == Unit::alu ? kAcrossPipes - kWithinPipe : 0;
+  return is_quick(reader.effects.unit) && !use.is_new &&
+         now - use.written >= original_now + ahead - use.written_in_original + margin;
+}
+
+bool Clock::is_settled(Slot slot) const {
+  return now - uses_[slot].written >= latency(slot, Unit::variable, true);
+}
+
+void Clock::issue(const Instruction& instruction, const RegisterSet& new_reads,
+                  const RegisterSet& new_writes) {
+  const isa::Effects& effects = instruction.effects;
+  const bool is_late = finishes_late(arch_, instruction);
+  for_each_slot(effects.writes, [&](Slot slot) {
+    Use& use = uses_[slot];
+    use = {
+        now,  original_now, use.busy_until, use.held_until, is_late ? Unit::variable : effects.unit,
+        false};
+  });
+  for_each_slot(new_writes, [&](Slot slot) {
+    uses_[slot].is_new = true;
+    if (!is_late) uses_[slot].held_until = now + kWriteBeforeSlowWrite;
+  });
+  for_each_slot(new_reads & RegisterSet::all_general(), [&](Slot slot) {
+    uses_[slot].held_until = std::max(uses_[slot].held_until, now + kReadBeforeSlowWrite);
+  });
+  if (is_quick(effects.unit) || !new_reads.empty()) return;
+  for_each_slot(effects.writes | (effects.reads & RegisterSet::all_general()), [&](Slot slot) {
+    uses_[slot].busy_until = std::max(uses_[slot].busy_until, now + reach_of(effects.unit, slot));
+  });
+}
+
+void Clock::merge(const Clock& other) {
+  const Cycle shift = now - other.now;
+  for (Slot slot = 0; slot < kSlotCount; ++slot) {
+    Use &use = uses_[slot], theirs = other.uses_[slot];
+    if (theirs.written + shift > use.written) {
+      use = {theirs.written + shift, theirs.written_in_original,
+             use.busy_until,         use.held_until,
+             theirs.writer,          theirs.is_new};
+    }
+    use.busy_until = std::max(use.busy_until, theirs.busy_until + shift);
+    use.held_until = std::max(use.held_until, theirs.held_until + shift);
+  }
+}
+
+Aftermath Clock::aftermath() const {
+  Aftermath left;
+  for (Slot slot = 0; slot < kSlotCount; ++slot) {
+    if (!is_quiet(slot)) left.merge({register_in(slot), uses_[slot].busy_until - now});
+  }
+  return left;
+}
+
+}  // namespace ffmafix::check

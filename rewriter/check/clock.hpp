@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+
+#include "rewriter/check/code.hpp"
+#include "rewriter/check/slots.hpp"
+
+namespace ffmafix::check {
+
+using Cycle = int;
+
+/// A stall of 0 is one cycle.
+constexpr Cycle cycles_of(isa::Word word) {
+  return isa::kStall.get(word) == 0 ? 1 : Cycle(isa::kStall.get(word));
+}
+
+/// Registers that slow instructions of fixed latency, in earlier blocks, may still touch.
+struct Aftermath {
+  isa::RegisterSet registers;
+  Cycle cycles = 0;
+
+  /// Returns whether this grew.
+  bool merge(const Aftermath& other);
+};
+
+/// When each register was last used within a block, for the dependences that no scoreboard guards.
+class Clock {
+ public:
+  Clock(isa::Arch arch, const Aftermath& at_entry);
+
+  Cycle now = 0;
+  /// When the original issues its next instruction, by its own stalls.
+  Cycle original_now = 0;
+
+  /// Whether the last write of `slot` is far enough back for `reader`, by the latency tables.
+  bool has_arrived(Slot slot, const Instruction& reader) const;
+  /// Whether it is as far back as it is for an FP32 instruction `ahead` cycles on in the original.
+  bool is_as_old_as_in_original(Slot slot, const Instruction& reader, Cycle ahead) const;
+  bool was_written_by_new_code(Slot slot) const { return uses_[slot].is_new; }
+  /// Whether no slow instruction of fixed latency can still touch `slot`.
+  bool is_quiet(Slot slot) const { return now >= uses_[slot].busy_until; }
+  /// Whether new code is done with `slot`, so that a slow instruction may write it.
+  bool is_released(Slot slot) const { return now >= uses_[slot].held_until; }
+  /// Whether any instruction at all could read `slot`.
+  bool is_settled(Slot slot) const;
+
+  /// `new_reads` and `new_writes` are the accesses that the original does not make in this place.
+  void issue(const Instruction& instruction, const isa::RegisterSet& new_reads,
+             const isa::RegisterSet& new_writes);
+  /// Joins another path through the same block.
+  void merge(const Clock& other);
+  Aftermath aftermath() const;
+
+ private:
+  struct Use {
+    Cycle written = 0, written_in_original = 0, busy_until = 0, held_until = 0;
+    isa::Unit writer = isa::Unit::control;  // also for a writer in an earlier block
+    bool is_new = false;
+  };
+
+  Cycle latency(Slot slot, isa::Unit reader, bool is_guard) const;
+
+  isa::Arch arch_;
+  std::array<Use, kSlotCount> uses_{};
+};
+
+}  // namespace ffmafix::check

@@ -1,0 +1,84 @@
+#include "rewriter/check/code.hpp"
+
+#include <fmt/core.h>
+
+#include "rewriter/isa/print.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using isa::kOpcode;
+using isa::Reg;
+using isa::RegisterSet;
+
+constexpr unsigned kMoveImmediate = 0x802, kAddImmediate = 0x810, kVectorAddImmediate = 0x836;
+constexpr unsigned kMultiplyAddImmediate = 0x424, kHalfMultiplyAddImmediate = 0x435;
+
+}  // namespace
+
+Index Code::index_at(std::uint64_t offset) const {
+  const bool is_instruction = offset % isa::kWordBytes == 0 && offset / isa::kWordBytes < size();
+  return is_instruction ? Index(offset / isa::kWordBytes) : kNowhere;
+}
+
+std::string Code::describe(Index index) const {
+  if (index >= size()) return "the end of the code";
+  const std::string text = isa::print(arch, instructions[index].word, offset_of(index));
+  return fmt::format("`{}` at {:#x}", text.substr(0, text.size() - 2), offset_of(index));
+}
+
+bool Code::is_plain_jump(Index index) const {
+  return index < size() && instructions[index].effects.mnemonic == "BRA" &&
+         isa::is_unconditional(instructions[index].word);
+}
+
+Result<Code> decode_section(isa::Arch arch, const File& file, std::uint32_t section) {
+  const Bytes& bytes = file.elf.sections[section].data;
+  Code code{arch, file.code.at(section), std::vector<Instruction>(bytes.size() / isa::kWordBytes)};
+  for (Index i = 0; i < code.size(); ++i) {
+    const isa::Word word = *load<isa::Word>(bytes, offset_of(i));
+    const std::optional<isa::Effects> effects = isa::decode_effects(arch, word);
+    if (!effects)
+      return fail(fmt::format("the word at {:#x} is no known instruction", offset_of(i)));
+    const std::optional<std::int64_t> target = isa::relative_target(arch, word, offset_of(i));
+    code.instructions[i] = {word, *effects, isa::flow_of(arch, word),
+                            target ? code.index_at(*target) : kNowhere};
+  }
+  for (const auto& [offset, number] : code.declared.relocations) {
+    const Index index = code.index_at(offset);
+    if (index == kNowhere)
+      return fail(fmt::format("a relocation names {:#x}, where no instruction starts", offset));
+    code.instructions[index].relocation = number;
+  }
+  return code;
+}
+
+std::optional<std::uint32_t> loaded_constant(const Instruction& instruction) {
+  const std::uint64_t opcode = kOpcode.get(instruction.word);
+  const bool reads_no_register = !instruction.effects.reads.intersects(RegisterSet::all_general());
+  const bool loads = opcode == kMoveImmediate || opcode == kMultiplyAddImmediate ||
+                     opcode == kHalfMultiplyAddImmediate;
+  if (!loads || !reads_no_register || instruction.relocation != 0) return std::nullopt;
+  return isa::kWide.get(instruction.word);
+}
+
+bool is_local_access(isa::Word word) {
+  return (kOpcode.get(word) == kLoadLocal || kOpcode.get(word) == kStoreLocal) &&
+         isa::kUniformFlag.get(word) == 0;
+}
+
+std::optional<std::int32_t> stack_pointer_step(const Instruction& instruction) {
+  constexpr isa::Field kNegations{72, 4};
+  const RegisterSet stack_pointer = RegisterSet::of(Reg::stack_pointer);
+  const isa::Word word = instruction.word;
+  const bool adds =
+      kOpcode.get(word) == kVectorAddImmediate ||
+      (kOpcode.get(word) == kAddImmediate && Reg(isa::kNarrowRegister.get(word)) == Reg::zero);
+  if (!adds || kNegations.get(word) != 0 || !isa::is_unguarded(word) ||
+      instruction.effects.reads != stack_pointer || instruction.effects.writes != stack_pointer) {
+    return std::nullopt;
+  }
+  return isa::kWide.get_signed(word);
+}
+
+}  // namespace ffmafix::check

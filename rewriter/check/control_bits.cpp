@@ -1,0 +1,128 @@
+#include "rewriter/check/control_bits.hpp"
+
+#include "rewriter/check/flight.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using isa::Reg;
+using isa::Unit;
+using isa::Word;
+
+constexpr isa::Field kReserved{125, 3}, kUnusedByInserted{92, 13};
+constexpr unsigned kLongestStallWithoutYield = 11, kShortestBranchStall = 5, kOperandSlots = 3,
+                   kBanks = 2;
+
+/// The register that an FP32 instruction reads as A, B and C; RZ for none.
+std::array<Reg, kOperandSlots> operand_registers(const Instruction& instruction) {
+  const Word word = instruction.word;
+  const std::uint64_t form = isa::kForm.get(word);
+  const Reg a = Reg(isa::kSourceA.get(word)), narrow = Reg(isa::kNarrowRegister.get(word));
+  const Reg wide = form == 1 ? Reg(isa::kWideRegister.get(word)) : Reg::zero;
+  if (instruction.effects.mnemonic == "FMUL") return {a, wide, Reg::zero};
+  if (instruction.effects.mnemonic == "FADD") return {a, Reg::zero, wide};
+  return form == 2 || form == 3 || form == 7 ? std::array{a, narrow, wide}
+                                             : std::array{a, wide, narrow};
+}
+
+bool has_legal_stall(Word word) {
+  const std::uint64_t stall = isa::kStall.get(word);
+  return stall != 0 && kReserved.get(word) == 0 &&
+         (isa::kNoYield.get(word) != 0 ? stall <= kLongestStallWithoutYield
+                                       : isa::kReuse.get(word) == 0);
+}
+
+/// A scoreboard may be added where there was none, to an instruction that takes one.
+bool has_legal_scoreboards(isa::Arch arch, const Instruction& now, Word before) {
+  Instruction bare = now;
+  bare.word =
+      isa::kReadBarrier.set(isa::kWriteBarrier.set(now.word, isa::kNoBarrier), isa::kNoBarrier);
+  const auto is_legal = [&](isa::Field field) {
+    return field.get(now.word) == field.get(before) ||
+           (field.get(before) == isa::kNoBarrier && field.get(now.word) < isa::kScoreboards &&
+            now.effects.unit != Unit::control && finishes_late(arch, bare));
+  };
+  return is_legal(isa::kReadBarrier) && is_legal(isa::kWriteBarrier);
+}
+
+/// The flags of FP32 instructions may be set anew, on their registers. Others may only be cleared.
+bool has_legal_reuse(const Instruction& now, Word before) {
+  std::uint64_t allowed = isa::kReuse.get(before);
+  if (now.effects.unit == Unit::tensor) return isa::kReuse.get(now.word) == allowed;
+  if (now.effects.unit == Unit::fp32) {
+    const auto registers = operand_registers(now);
+    for (unsigned slot = 0; slot < kOperandSlots; ++slot)
+      allowed |= unsigned(registers[slot] != Reg::zero) << slot;
+  }
+  return (isa::kReuse.get(now.word) & ~allowed) == 0;
+}
+
+/// The FP32 pipe keeps one flagged register for each operand slot and bank, and no write updates
+/// it.
+class ReuseCache {
+ public:
+  /// False if the instruction would be given an overwritten value. Only a flag, a write or a read
+  /// that `is_new` counts: what ptxas did is right.
+  bool pass(const Instruction& instruction, bool is_new) {
+    bool is_fresh = true;
+    const auto registers = instruction.effects.unit == Unit::fp32
+                               ? operand_registers(instruction)
+                               : std::array{Reg::zero, Reg::zero, Reg::zero};
+    for (unsigned slot = 0; slot < kOperandSlots; ++slot) {
+      if (registers[slot] == Reg::zero) continue;
+      Entry& entry = entries_[slot * kBanks + number(registers[slot]) % kBanks];
+      is_fresh =
+          is_fresh && !(entry.reg == registers[slot] && entry.is_stale && (entry.is_new || is_new));
+      entry = {(isa::kReuse.get(instruction.word) >> slot & 1) != 0 ? registers[slot] : Reg::zero,
+               false, is_new};
+    }
+    for (Entry& entry : entries_) {
+      if (instruction.effects.writes.contains(entry.reg))
+        entry = {entry.reg, true, entry.is_new || is_new};
+    }
+    return is_fresh;
+  }
+
+ private:
+  struct Entry {
+    Reg reg = Reg::zero;
+    bool is_stale = false, is_new = false;
+  };
+  std::array<Entry, kOperandSlots * kBanks> entries_{};
+};
+
+}  // namespace
+
+Status check_control_bits(const Versions& versions, const Trace& trace) {
+  constexpr Word kNoControl =
+      isa::kReadBarrier.set(isa::kWriteBarrier.set(0, isa::kNoBarrier), isa::kNoBarrier);
+  ReuseCache cache;
+  for (const Step& step : trace) {
+    if (step.role >= Step::Role::fork) continue;
+    const Instruction& now = versions.rewritten[step.at];
+    const bool is_kept = step.role == Step::Role::kept;
+    Word before =
+        step.role == Step::Role::inserted ? kNoControl : versions.original[step.origin].word;
+    if (!is_kept) before = isa::kReuse.set(before, 0);
+    const auto fault = [&](std::string_view what) {
+      return versions.fault(step.origin, step.at, what);
+    };
+    const bool is_untouched = is_kept && isa::kControl.get(now.word) == isa::kControl.get(before);
+    if (!cache.pass(now, !is_kept || (isa::kReuse.get(now.word) & ~isa::kReuse.get(before)) != 0)) {
+      return fault("takes an overwritten value from the reuse cache");
+    }
+    if (is_untouched) continue;
+    if (!is_kept && kUnusedByInserted.get(now.word) != 0)
+      return fault("has bits that mean nothing");
+    if (!has_legal_stall(now.word))
+      return fault("has a stall that its yield and reuse flags do not allow");
+    if (!is_kept && now.flow != isa::Flow::next && isa::kStall.get(now.word) < kShortestBranchStall)
+      return fault("stalls too briefly for a branch");
+    if (!has_legal_scoreboards(versions.original.arch, now, before))
+      return fault("sets the wrong scoreboard");
+    if (!has_legal_reuse(now, before)) return fault("has a wrong reuse flag");
+  }
+  return {};
+}
+
+}  // namespace ffmafix::check

@@ -1,0 +1,72 @@
+#include "rewriter/check/flight.hpp"
+
+#include <algorithm>
+
+namespace ffmafix::check {
+
+using isa::kScoreboards;
+using isa::RegisterSet;
+using isa::Unit;
+
+bool finishes_late(isa::Arch arch, const Instruction& instruction) {
+  if (isa::kWriteBarrier.get(instruction.word) != isa::kNoBarrier ||
+      isa::kReadBarrier.get(instruction.word) != isa::kNoBarrier)
+    return true;
+  const Unit unit = instruction.effects.unit;
+  return unit == Unit::variable || unit == Unit::warpgroup ||
+         (unit == Unit::control && instruction.flow == isa::Flow::next) ||
+         (unit == Unit::fp64 && arch != isa::Arch::sm_90) ||
+         (unit == Unit::tensor && arch <= isa::Arch::sm_75);
+}
+
+RegisterSet Flight::being_written() const {
+  RegisterSet all;
+  for (const Pending& pending : pending_) all |= pending.writes;
+  return all;
+}
+
+RegisterSet Flight::busy() const {
+  RegisterSet all;
+  for (const Pending& pending : pending_) all |= pending.reads | pending.writes;
+  return all;
+}
+
+void Flight::wait(unsigned scoreboards) {
+  for (; scoreboards != 0; scoreboards &= scoreboards - 1)
+    pending_[std::countr_zero(scoreboards)] = {};
+}
+
+void Flight::issue(isa::Arch arch, const Instruction& instruction) {
+  if (!finishes_late(arch, instruction)) return;
+  const auto when_written =
+      std::min<std::uint64_t>(isa::kWriteBarrier.get(instruction.word), kScoreboards);
+  const std::uint64_t when_read = isa::kReadBarrier.get(instruction.word);
+  const isa::Effects& effects = instruction.effects;
+  pending_[when_written].writes |= effects.writes;
+  pending_[when_read < kScoreboards ? when_read : when_written].reads |=
+      (effects.reads - effects.writes) & RegisterSet::all_general();
+}
+
+void Flight::learn_from(const Instruction& instruction) {
+  const isa::Effects& effects = instruction.effects;
+  if (!is_quick(effects.unit) || !isa::is_unguarded(instruction.word)) return;
+  const RegisterSet used = effects.reads | effects.kills;
+  for (Pending& pending : pending_) {
+    pending.reads -= effects.kills;
+    pending.writes -= used;
+  }
+}
+
+bool Flight::merge(const Flight& other) {
+  bool grew = false;
+  for (unsigned i = 0; i < pending_.size(); ++i) {
+    grew = grew || !((other.pending_[i].reads - pending_[i].reads) |
+                     (other.pending_[i].writes - pending_[i].writes))
+                        .empty();
+    pending_[i].reads |= other.pending_[i].reads;
+    pending_[i].writes |= other.pending_[i].writes;
+  }
+  return grew;
+}
+
+}  // namespace ffmafix::check

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+
+#include "rewriter/check/code.hpp"
+
+namespace ffmafix::check {
+
+/// The registers that instructions of variable latency may still read or write.
+class Flight {
+ public:
+  isa::RegisterSet being_written() const;
+  isa::RegisterSet busy() const;
+
+  void wait(unsigned scoreboards);
+  /// Adds the instruction's registers if it finishes late.
+  void issue(isa::Arch arch, const Instruction& instruction);
+  /// In code that is right, what an instruction uses at once was ready.
+  void learn_from(const Instruction& instruction);
+  /// Returns whether this grew.
+  bool merge(const Flight& other);
+
+ private:
+  struct Pending {
+    isa::RegisterSet reads, writes;
+  };
+  /// By scoreboard. The last has those without one, which no wait covers.
+  std::array<Pending, isa::kScoreboards + 1> pending_;
+};
+
+/// Whether the hardware interlocks none of the instruction's results, and none is late.
+constexpr bool is_quick(isa::Unit unit) {
+  return unit == isa::Unit::fp32 || unit == isa::Unit::imad || unit == isa::Unit::alu;
+}
+
+bool finishes_late(isa::Arch arch, const Instruction& instruction);
+
+}  // namespace ffmafix::check

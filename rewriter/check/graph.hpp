@@ -1,0 +1,26 @@
+#pragma once
+
+#include "rewriter/check/code.hpp"
+
+namespace ffmafix::check {
+
+/// A basic block of the original. Edges are positions in `Graph::blocks`.
+struct Block {
+  Index first = 0, end = 0;
+  bool is_entry = false;  ///< of the section or of a subroutine
+  bool is_reachable = false;
+  bool falls_through = false;  ///< also a call, whose return site is its successor
+  bool calls = false;
+  std::vector<Index> successors, predecessors, callees, callers, return_sites;
+  isa::RegisterSet live_out;
+};
+
+struct Graph {
+  std::vector<Block> blocks;
+  std::vector<Index> block_of;  ///< by instruction
+};
+
+/// `entries` are the subroutines that have symbols. Fails on a branch whose target is not known.
+Result<Graph> build_graph(const Code& code, const std::vector<Index>& entries);
+
+}  // namespace ffmafix::check

@@ -1,0 +1,261 @@
+#include "rewriter/check/hazards.hpp"
+
+#include <set>
+
+#include "rewriter/check/clock.hpp"
+#include "rewriter/check/control_bits.hpp"
+#include "rewriter/check/flight.hpp"
+#include "rewriter/isa/print.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using isa::RegisterSet;
+using isa::Unit;
+using Role = Step::Role;
+
+constexpr Cycle kScoreboardDelay = 2;                  // from setting one to a wait that sees it
+constexpr unsigned kAnyWait = 1 << isa::kScoreboards;  // as by DEPBAR, which no mask stands in for
+/// A register count is the highest register's number plus three.
+constexpr unsigned kUnusableRegisters = 2;
+constexpr isa::Field kRequestedRegisters{32, 10};
+constexpr Index kFarthestWitness = 1024;
+
+/// What passes from block to block.
+struct Boundary {
+  Flight flight;
+  Aftermath aftermath;
+  unsigned registers = ~0U;  // the count in force, which USETMAXREG changes
+
+  bool merge(const Boundary& other) {
+    const bool fewer = other.registers < registers, later = aftermath.merge(other.aftermath);
+    registers = std::min(registers, other.registers);
+    return flight.merge(other.flight) || later || fewer;
+  }
+};
+
+/// One way through a block.
+struct Path {
+  Flight flight;
+  Clock clock;
+  Flight new_flight;    // of inserted instructions
+  unsigned waited = 0;  // scoreboards, since the last original instruction
+  Cycle next_slot = 0;  // when that one's stall in the original ends
+  std::array<Cycle, isa::kNoBarrier + 1>
+      seen_from{};  // when a wait sees each scoreboard's last setter
+
+  void merge(const Path& other) {
+    const Cycle shift = clock.now - other.clock.now;
+    flight.merge(other.flight);
+    new_flight.merge(other.new_flight);
+    waited &= other.waited;
+    next_slot = std::max(next_slot, other.next_slot + shift);
+    for (unsigned i = 0; i < seen_from.size(); ++i)
+      seen_from[i] = std::max(seen_from[i], other.seen_from[i] + shift);
+    clock.merge(other.clock);
+  }
+};
+
+/// The next FP32 or IDP instruction of the original that reads a register.
+struct Witness {
+  Cycle ahead = 0;
+  unsigned waits = 0;  ///< on the way there, its own included
+};
+
+class BlockTimer {
+ public:
+  BlockTimer(const Versions& versions, const Block& block, const Boundary& entry)
+      : versions_(versions),
+        block_(block),
+        registers_(entry.registers),
+        path_{entry.flight, Clock(versions.original.arch, entry.aftermath)} {}
+
+  Result<Boundary> run(const Trace& trace) {
+    std::optional<Path> other;
+    for (const Step& step : trace) {
+      if (step.role == Role::fork) other = path_;
+      if (step.role == Role::otherwise) std::swap(path_, *other);
+      if (step.role == Role::join) path_.merge(*other);
+      if (step.role < Role::fork) FFMAFIX_CHECK(issue(step));
+    }
+    RegisterSet unfinished = path_.new_flight.busy();
+    for_each_slot(touched_by_new_code_, [&](Slot slot) {
+      const bool is_due = path_.clock.was_written_by_new_code(slot) &&
+                          block_.live_out.intersects(register_in(slot));
+      if (!path_.clock.is_released(slot) || (is_due && !path_.clock.is_settled(slot)))
+        unfinished |= register_in(slot);
+    });
+    const Step& last = trace.back();
+    if (!unfinished.empty())
+      return versions_.fault(block_.end - 1, last.at,
+                             "ends its block while new code still uses " + isa::print(unfinished));
+    if (path_.clock.now < path_.next_slot)
+      return versions_.fault(block_.end - 1, last.at, "stalls for less than the original does");
+    return Boundary{path_.flight, path_.clock.aftermath(), registers_};
+  }
+
+ private:
+  Status issue(const Step& step) {
+    const Instruction& now = versions_.rewritten[step.at];
+    const Instruction* old =
+        step.role == Role::inserted ? nullptr : &versions_.original[step.origin];
+    wait(now, old);
+    if (old != nullptr) FFMAFIX_CHECK(take_slot(step, *old));
+    const RegisterSet new_reads =
+        old != nullptr ? now.effects.reads - old->effects.reads : now.effects.reads;
+    const RegisterSet new_writes = old != nullptr ? RegisterSet{} : now.effects.writes;
+    touched_by_new_code_ |= new_reads | new_writes;
+    if (const RegisterSet early = early_reads(step, now, new_reads); !early.empty()) {
+      return versions_.fault(step.origin, step.at, "reads " + isa::print(early) + " too early");
+    }
+    if (const RegisterSet early = early_writes(step, now); !early.empty()) {
+      return versions_.fault(step.origin, step.at,
+                             "overwrites " + isa::print(early) + ", which is still in flight");
+    }
+    if (!new_writes.empty() && new_writes.general_extent() + kUnusableRegisters > registers_) {
+      return versions_.fault(step.origin, step.at,
+                             "writes a register beyond the count of " + std::to_string(registers_));
+    }
+    advance(now, old, new_reads, new_writes);
+    return {};
+  }
+
+  void wait(const Instruction& now, const Instruction* old) {
+    auto mask = unsigned(isa::kWaitMask.get(now.word));
+    for (unsigned i = 0; mask >> i != 0; ++i) {
+      const bool is_originals = old != nullptr && (isa::kWaitMask.get(old->word) >> i & 1) != 0;
+      if (path_.clock.now < path_.seen_from[i] && !is_originals) mask &= ~(1U << i);
+    }
+    path_.flight.wait(mask);
+    path_.new_flight.wait(mask);
+    path_.waited |= mask;
+  }
+
+  Status take_slot(const Step& step, const Instruction& old) {
+    if (path_.clock.now < path_.next_slot)
+      return versions_.fault(step.origin, step.at,
+                             "comes sooner after the instruction before it than in the original");
+    if ((isa::kWaitMask.get(old.word) & ~std::exchange(path_.waited, 0)) != 0) {
+      return versions_.fault(step.origin, step.at, "lacks a wait that the original has");
+    }
+    path_.next_slot = path_.clock.now + cycles_of(old.word);
+    return {};
+  }
+
+  std::optional<Witness> find_witness(Index origin, const RegisterSet& name) const {
+    Witness witness;
+    for (Index i = origin; i < std::min(block_.end, origin + kFarthestWitness); ++i) {
+      const Instruction& next = versions_.original[i];
+      const Unit unit = next.effects.unit;
+      witness.waits |= isa::kWaitMask.get(next.word) & ~(i == origin ? path_.waited : 0);
+      if ((unit == Unit::fp32 || unit == Unit::imad) && next.effects.reads.intersects(name))
+        return witness;
+      if (next.effects.writes.intersects(name)) break;
+      if (unit == Unit::control || unit == Unit::warpgroup) witness.waits |= kAnyWait;
+      witness.ahead += cycles_of(next.word);
+    }
+    return std::nullopt;
+  }
+
+  /// A new read is safe by the latency tables, or if the original could read as soon.
+  RegisterSet early_reads(const Step& step, const Instruction& now,
+                          const RegisterSet& new_reads) const {
+    const Clock& clock = path_.clock;
+    const RegisterSet reads = now.effects.reads & touched_by_new_code_;
+    if (reads.empty()) return {};
+    RegisterSet early = reads & path_.new_flight.being_written();
+    const RegisterSet pending =
+        new_reads.empty() ? RegisterSet{} : new_reads & path_.flight.being_written();
+    for_each_slot(reads, [&](Slot slot) {
+      if (new_reads.empty() && !clock.was_written_by_new_code(slot)) return;
+      const bool has_arrived = clock.has_arrived(slot, now);
+      if (has_arrived && pending.empty()) return;
+      const RegisterSet name = register_in(slot);
+      if (!name.intersects(new_reads) && !clock.was_written_by_new_code(slot)) return;
+      const std::optional<Witness> witness = find_witness(step.origin, name);
+      const bool is_waited_for = !name.intersects(pending) || clock.was_written_by_new_code(slot) ||
+                                 (witness && witness->waits == 0);
+      if (!is_waited_for ||
+          !(has_arrived || (witness && clock.is_as_old_as_in_original(slot, now, witness->ahead))))
+        early |= name;
+    });
+    return early;
+  }
+
+  RegisterSet early_writes(const Step& step, const Instruction& now) const {
+    const RegisterSet writes = now.effects.writes & touched_by_new_code_;
+    if (writes.empty()) return {};
+    RegisterSet early = writes & path_.new_flight.busy();
+    RegisterSet unproven = step.role == Role::inserted ? writes : RegisterSet{};
+    if (!unproven.empty() && stands_in_place_of(step.origin, now))
+      unproven -= versions_.original[step.origin].effects.writes;
+    if (!unproven.empty()) early |= unproven & path_.flight.busy();
+    for_each_slot(writes, [&](Slot slot) {
+      const bool is_held =
+          !is_quick(now.effects.unit) && slot < kUniformSlots && !path_.clock.is_released(slot);
+      if (is_held || (!path_.clock.is_quiet(slot) && unproven.intersects(register_in(slot))))
+        early |= register_in(slot);
+    });
+    return early;
+  }
+
+  /// Whether `now` may write what the original's next instruction does: it has waited as long.
+  bool stands_in_place_of(Index origin, const Instruction& now) const {
+    if (origin >= block_.end) return false;
+    const Instruction& old = versions_.original[origin];
+    return old.effects.unit == now.effects.unit && is_quick(now.effects.unit) &&
+           path_.clock.now >= path_.next_slot &&
+           (isa::kWaitMask.get(old.word) & ~path_.waited) == 0;
+  }
+
+  void advance(const Instruction& now, const Instruction* old, const RegisterSet& new_reads,
+               const RegisterSet& new_writes) {
+    path_.flight.learn_from(now);
+    (old != nullptr ? path_.flight : path_.new_flight).issue(versions_.original.arch, now);
+    path_.clock.issue(now, new_reads, new_writes);
+    for (const isa::Field scoreboard : {isa::kReadBarrier, isa::kWriteBarrier}) {
+      path_.seen_from[scoreboard.get(now.word)] = path_.clock.now + kScoreboardDelay;
+    }
+    if (now.effects.mnemonic == "USETMAXREG") {
+      const auto requested = unsigned(kRequestedRegisters.get(now.word));
+      registers_ = isa::is_unguarded(now.word) ? requested : std::min(requested, registers_);
+    }
+    path_.clock.now += cycles_of(now.word);
+    if (old != nullptr) path_.clock.original_now += cycles_of(old->word);
+  }
+
+  const Versions& versions_;
+  const Block& block_;
+  unsigned registers_;
+  Path path_;
+  RegisterSet touched_by_new_code_;
+};
+
+}  // namespace
+
+Status check_hazards(const Versions& versions, const Alignment& alignment) {
+  const std::vector<Block>& blocks = versions.graph.blocks;
+  for (const Trace& trace : alignment.traces) FFMAFIX_CHECK(check_control_bits(versions, trace));
+
+  std::vector<Boundary> at_entry(blocks.size());
+  std::set<Index> pending;
+  const auto reach = [&](Index block, const Boundary& state) {
+    if (at_entry[block].merge(state) && !alignment.traces[block].empty()) pending.insert(block);
+  };
+  for (Index i = 0; i < blocks.size(); ++i) {
+    if (i == 0 || (blocks[i].is_entry && blocks[i].callers.empty()))
+      reach(i, {.registers = versions.rewritten.declared.registers});
+  }
+  while (!pending.empty()) {
+    const Index index = pending.extract(pending.begin()).value();
+    const Block& block = blocks[index];
+    FFMAFIX_TRY(const Boundary exit,
+                BlockTimer(versions, block, at_entry[index]).run(alignment.traces[index]));
+    for (const auto* edges : {&block.successors, &block.callees, &block.return_sites}) {
+      for (const Index next : *edges) reach(next, exit);
+    }
+  }
+  return {};
+}
+
+}  // namespace ffmafix::check

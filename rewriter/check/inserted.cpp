@@ -1,0 +1,133 @@
+#include "rewriter/check/inserted.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using isa::Field;
+using isa::Flow;
+using isa::Reg;
+using isa::Word;
+
+/// Far above the longest sequence with its spills; it ends a loop in inserted code.
+constexpr unsigned kMostStepsPerOriginal = 4096;
+constexpr std::int64_t kStackAlignment = 16, kSlotBytes = 4;
+
+/// The modifiers of a plain BRA; of CALL.REL.NOINC and RET.REL.NODEC; of a 32-bit LDL or STL.
+constexpr Field kFlowModifiers{82, 10}, kWarpTest{32, 2};
+constexpr unsigned kPlainBranch = 0xe0, kPlainCall = 0xf0, kPlainAccess = 0x1008;
+
+bool is_transfer(const Instruction& instruction, std::string_view mnemonic, unsigned modifiers) {
+  return instruction.effects.mnemonic == mnemonic && instruction.target != kNowhere &&
+         kFlowModifiers.get(instruction.word) == modifiers && kWarpTest.get(instruction.word) == 0;
+}
+
+}  // namespace
+
+Status Thread::record(Index origin) {
+  if (std::exchange(last_origin_, origin) != origin) steps_since_origin_ = 0;
+  if (pc >= versions_.rewritten.size() || ++steps_since_origin_ > kMostStepsPerOriginal) {
+    return fail_at(offset_of(origin), "the rewrite never comes to this instruction");
+  }
+  trace_.push_back({Step::Role::inserted, pc, origin});
+  return {};
+}
+
+Status Thread::run_inserted(Index origin) {
+  const Flow flow = pc < versions_.rewritten.size() ? versions_.rewritten[pc].flow : Flow::next;
+  return flow == Flow::call   ? run_call(origin)
+         : flow == Flow::jump ? run_branch(origin)
+                              : step(origin);
+}
+
+Status Thread::step(Index origin) {
+  FFMAFIX_CHECK(record(origin));
+  const Instruction& instruction = versions_.rewritten[pc];
+  const bool uses_stack_pointer =
+      (instruction.effects.reads | instruction.effects.writes).contains(Reg::stack_pointer);
+  const bool is_understood =
+      (uses_stack_pointer && (move_stack_pointer(instruction) || access_stack(instruction))) ||
+      ((lowered_ == 0 || !uses_stack_pointer) && machine.execute(instruction));
+  if (!is_understood) {
+    return versions_.fault(
+        origin, pc, "is neither " + versions_.original.describe(origin) + " nor a step towards it");
+  }
+  written_ |= instruction.effects.writes;
+  ++pc;
+  return {};
+}
+
+bool Thread::move_stack_pointer(const Instruction& instruction) {
+  const std::optional<std::int32_t> bytes = stack_pointer_step(instruction);
+  if (!bytes || *bytes % kStackAlignment != 0 || *bytes > lowered_) return false;
+  lowered_ -= *bytes;
+  most_lowered_ = std::max(most_lowered_, lowered_);
+  spilled_.erase(spilled_.begin(), spilled_.lower_bound(-lowered_));
+  return true;
+}
+
+bool Thread::access_stack(const Instruction& instruction) {
+  const Word word = instruction.word;
+  const bool stores = isa::kOpcode.get(word) == kStoreLocal;
+  const auto data = Slot((stores ? isa::kWideRegister : isa::kDest).get(word));
+  const std::int64_t address = kLocalOffset.get_signed(word) - lowered_;
+  if (!is_local_access(word) || !isa::is_unguarded(word) || kModifiers.get(word) != kPlainAccess ||
+      Reg(isa::kSourceA.get(word)) != Reg::stack_pointer || Reg(data) == Reg::stack_pointer ||
+      address < -lowered_ || address >= 0 || address % kSlotBytes != 0) {
+    return false;
+  }
+  if (stores) spilled_[address] = machine[data];
+  if (!stores) machine.set(data, spilled_.contains(address) ? spilled_[address] : terms_.unknown());
+  return true;
+}
+
+Status Thread::run_call(Index origin) {
+  const Code& code = versions_.rewritten;
+  const Index call = pc;
+  if (!is_transfer(code[call], "CALL", kPlainCall) || !isa::is_unguarded(code[call].word))
+    return step(origin);
+  FFMAFIX_CHECK(record(origin));
+  for (pc = code[call].target; pc >= code.size() || code[pc].flow != Flow::return_relative;) {
+    FFMAFIX_CHECK(pc < code.size() && code[pc].flow == Flow::jump ? run_branch(origin)
+                                                                  : step(origin));
+  }
+  FFMAFIX_CHECK(record(origin));
+  const auto address = Slot(isa::kSourceA.get(code[pc].word));
+  if (!is_transfer(code[pc], "RET", kPlainCall) || !isa::is_unguarded(code[pc].word) ||
+      code[pc].target != 0 || address % 2 != 0 ||
+      machine[address] != terms_.immediate(offset_of(call + 1)) ||
+      machine[address + 1] != terms_.immediate(0)) {
+    return versions_.fault(origin, pc, "does not return to its caller");
+  }
+  pc = call + 1;
+  return {};
+}
+
+Status Thread::run_branch(Index origin) {
+  const Code& code = versions_.rewritten;
+  const Index branch = pc;
+  const Input vote = machine.guard(code[branch]);
+  if (!is_transfer(code[branch], "BRA", kPlainBranch) || terms_[vote.value].op != Op::any_lane)
+    return step(origin);
+  FFMAFIX_CHECK(record(origin));
+  const Machine before = machine;
+  const auto stack = std::pair(lowered_, spilled_);
+
+  trace_.push_back({Step::Role::fork, branch, origin});
+  for (pc = code[branch].target; !code.is_plain_jump(pc);) FFMAFIX_CHECK(step(origin));
+  if (!is_transfer(code[pc], "BRA", kPlainBranch)) return step(origin);
+  FFMAFIX_CHECK(record(origin));
+  const Index join = code[pc].target;
+  const Machine taken = std::exchange(machine, before);
+  bool keeps_stack = stack == std::pair(lowered_, spilled_);
+
+  trace_.push_back({Step::Role::otherwise, branch, origin});
+  for (pc = branch + 1; pc != join;) FFMAFIX_CHECK(step(origin));
+  keeps_stack = keeps_stack && stack == std::pair(lowered_, spilled_);
+  if (!keeps_stack)
+    return versions_.fault(origin, branch, "leads to a spill on only one of its paths");
+  trace_.push_back({Step::Role::join, branch, origin});
+  machine.merge(vote, taken);
+  return {};
+}
+
+}  // namespace ffmafix::check

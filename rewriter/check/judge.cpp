@@ -1,0 +1,168 @@
+#include "rewriter/check/judge.hpp"
+
+#include <algorithm>
+#include <cfenv>
+
+#include "rewriter/check/arithmetic.hpp"
+#include "rewriter/support/bytes.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+constexpr std::size_t kLongestFormula = 512;
+
+/// The program that we run in may flush subnormals or round otherwise.
+class DefaultFloatEnvironment {
+ public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_{};
+};
+
+bool is_split(const Terms& terms, const Term& ffma, Value found, Input guard) {
+  const auto is_same = [&](const Input& a, const Input& b) {
+    return terms.given(guard, a.value) == terms.given(guard, b.value) && a.negated == b.negated &&
+           a.absolute == b.absolute;
+  };
+  const auto is_product = [&](const Input& input) {
+    const Term& term = terms[terms.given(guard, input.value)];
+    const auto& [a, b, c] = ffma.inputs;
+    return !input.negated && !input.absolute && term.op == Op::fmul &&
+           term.bits == kSaturates.set(ffma.bits, 0) &&
+           ((is_same(term.inputs[0], a) && is_same(term.inputs[1], b)) ||
+            (is_same(term.inputs[0], b) && is_same(term.inputs[1], a)));
+  };
+  // FADD has no .FMZ, and flushes in its place.
+  const isa::Word sum_bits =
+      kFlushes.set(kZeroWins.set(ffma.bits, 0), kFlushes.get(ffma.bits) | kZeroWins.get(ffma.bits));
+  const Term& sum = terms[found];
+  return ffma.op == Op::ffma && sum.op == Op::fadd && sum.bits == sum_bits &&
+         ((is_product(sum.inputs[0]) && is_same(sum.inputs[1], ffma.inputs[2])) ||
+          (is_product(sum.inputs[1]) && is_same(sum.inputs[0], ffma.inputs[2])));
+}
+
+/// Terms whose inputs are earlier ones of the list. The last two are to be equal. An unknown's
+/// `bits` are 0 to 2 for an operand, and higher for a value on which nothing may depend.
+class Formula {
+ public:
+  /// Immediate operands from `first_variable` on are taken for variables, so that one formula
+  /// serves for all the coefficients of a polynomial.
+  Formula(const Terms& terms, const Term& wanted, Value found, Input guard, unsigned first_variable)
+      : terms_(terms), guard_(guard) {
+    for (unsigned i = 0; i < 3; ++i) {
+      const Value operand = terms.given(guard, wanted.inputs[i].value);
+      const bool is_variable =
+          terms[operand].op != Op::immediate || (i >= first_variable && terms[operand].bits != 0);
+      if (is_variable && position_of(operand) == nullptr) append(operand, {.bits = i});
+    }
+    if (terms[guard.value].op != Op::immediate)
+      append(guard.value, {.op = Op::immediate, .bits = guard.negated ? 0U : 1U});
+    const Term results[] = {with_positions(terms[found]), with_positions(wanted)};
+    list_.insert(list_.end(), std::begin(results), std::end(results));
+  }
+
+  std::string key() const {
+    Bytes bytes;
+    bytes.reserve(16 * list_.size());
+    for (const Term& term : list_) {
+      std::array<std::uint32_t, 3> row{term.bits, unsigned(term.op)};
+      for (unsigned i = 0; i < 3; ++i) {
+        const Input& input = term.inputs[i];
+        row[1] = row[1] << 2 | unsigned(input.negated) << 1 | unsigned(input.absolute);
+        row[2] = row[2] << 10 | input.value;
+      }
+      ffmafix::append(bytes, row);
+    }
+    return std::string(as_text(bytes));
+  }
+
+  bool holds() const {
+    if (list_.size() > kLongestFormula) return false;
+    const DefaultFloatEnvironment environment;
+    const Input& b = list_.back().inputs[1];
+    const bool is_b_fixed = list_[b.value].op == Op::immediate;
+    const bool votes = std::ranges::count(list_, Op::any_lane, &Term::op) != 0;
+    std::vector<std::uint64_t> values(list_.size());
+    return std::ranges::all_of(
+        hard_operands(is_b_fixed ? std::optional(list_[b.value].bits) : std::nullopt),
+        [&](const Operands& operands) {
+          return holds_for(operands, false, values) &&
+                 (!votes || holds_for(operands, true, values));
+        });
+  }
+
+ private:
+  const Value* position_of(Value value) const {
+    const auto found = std::ranges::find(sources_, value);
+    return found == sources_.end() ? nullptr : &*found;
+  }
+
+  void append(Value source, const Term& term) {
+    sources_.push_back(source);
+    list_.push_back(term);
+  }
+
+  Term with_positions(Term term) {
+    for (unsigned i = 0; i < input_count(term.op); ++i)
+      term.inputs[i].value = position_for(term.inputs[i].value);
+    return term;
+  }
+
+  Value position_for(Value value) {
+    value = terms_.given(guard_, value);
+    if (const Value* known = position_of(value)) return Value(known - sources_.data());
+    Term term = ++visited_ < kLongestFormula ? with_positions(terms_[value]) : Term{};
+    if (term.op == Op::unknown) term.bits = std::uint32_t(3 + list_.size());
+    append(value, term);
+    return Value(list_.size() - 1);
+  }
+
+  /// The operand's sign is undone, so that what enters the FFMA is as hard as it was made.
+  std::uint64_t unknown_value(const Term& term, const Operands& operands) const {
+    if (term.bits >= 3)
+      return (operands[0] ^ operands[2] >> 3) * (2 * term.bits + 1) % 2 * (operands[1] + term.bits);
+    return operands[term.bits] ^ (list_.back().inputs[term.bits].negated ? 0x80000000 : 0);
+  }
+
+  bool holds_for(const Operands& operands, bool another_lane_votes,
+                 std::vector<std::uint64_t>& values) const {
+    for (std::size_t i = 0; i < list_.size(); ++i) {
+      const Term& term = list_[i];
+      const auto& [a, b, c] = term.inputs;
+      values[i] = term.op == Op::unknown
+                      ? unknown_value(term, operands)
+                      : compute(term, {values[a.value], values[b.value], values[c.value]});
+      if (term.op == Op::any_lane && another_lane_votes) values[i] = 1;
+    }
+    return values[values.size() - 2] == values.back();
+  }
+
+  const Terms& terms_;
+  const Input guard_;
+  std::vector<Term> list_;
+  std::vector<Value> sources_;  // what each of `list_` stands for
+  std::size_t visited_ = 0;
+};
+
+}  // namespace
+
+Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Input guard) {
+  found = terms.given(guard, found);
+  if (is_split(terms, wanted, found, guard)) return Verdict::split;
+  for (const unsigned first_variable : {1, 2, 3}) {
+    const Formula formula(terms, wanted, found, guard, first_variable);
+    const auto [entry, is_new] = agrees_.try_emplace(formula.key());
+    if (is_new) entry->second = formula.holds();
+    if (entry->second) return Verdict::exact;
+  }
+  return Verdict::differs;
+}
+
+}  // namespace ffmafix::check

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "rewriter/check/operands.hpp"
+#include "rewriter/check/terms.hpp"
+
+namespace ffmafix::check {
+
+enum class Verdict { differs, split, exact };
+
+/// Decides whether a value may stand in for an FFMA's or a DP4A's. It remembers each shape of code
+/// that it has computed, so one judge should serve a whole cubin.
+class Judge {
+ public:
+  /// A split is recognised by its form. Any other code is computed for a list of hard operands,
+  /// with each vote going both ways, and must give the same bits. Only lanes where `guard` holds
+  /// count.
+  Verdict compare(const Terms& terms, const Term& wanted, Value found, Input guard);
+
+ private:
+  std::map<std::string, bool> agrees_;  // by the bytes of a formula
+};
+
+}  // namespace ffmafix::check

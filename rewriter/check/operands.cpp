@@ -1,0 +1,92 @@
+#include "rewriter/check/operands.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <random>
+
+namespace ffmafix::check {
+namespace {
+
+constexpr unsigned kRandomOperands = 1536;
+constexpr std::uint32_t kSign = 0x80000000, kFraction = 0x007fffff;
+constexpr int kFractionBits = 23, kBias = 127;
+
+// Zero twice, for its signs; the least subnormal and normal; one; the largest; infinity; a NaN.
+constexpr std::uint32_t kSpecials[] = {0,          0,          1,          0x00800000,
+                                       0x3f800000, 0x7f7fffff, 0x7f800000, 0x7fc00000};
+
+class Dice {
+ public:
+  std::uint32_t bits() { return std::uint32_t(engine_()); }
+  int between(int low, int high) { return low + int(bits() % unsigned(high - low + 1)); }
+
+  /// Runs of equal bits give products that lie just beside a tie.
+  std::uint32_t fraction() {
+    const std::uint32_t bit = 1U << between(0, kFractionBits - 1),
+                        other = 1U << between(0, kFractionBits - 1);
+    const std::uint32_t choices[] = {bits(), bits(), bit,     bit | other,
+                                     -bit,   ~bit,   bit - 1, bits() & -bit};
+    return choices[bits() % std::size(choices)] & kFraction;
+  }
+
+  std::uint32_t number(int exponent, std::uint32_t fraction) {
+    const float magnitude = std::ldexp(std::bit_cast<float>(kBias << kFractionBits | fraction),
+                                       std::min(exponent, kBias));
+    return std::bit_cast<std::uint32_t>(magnitude) | (bits() & kSign);
+  }
+
+ private:
+  std::mt19937 engine_;
+};
+
+int exponent_of(double value) { return std::isnormal(value) ? std::ilogb(value) : 0; }
+
+std::uint32_t addend_for(double product, Dice& dice) {
+  const int exponent = exponent_of(product);
+  switch (dice.between(0, 7)) {
+    case 0: return std::bit_cast<std::uint32_t>(float(-product)) + dice.between(-1, 1);
+    case 1:
+    case 2: return dice.number(exponent + dice.between(23, 25), dice.fraction());
+    case 3: return dice.number(exponent - dice.between(22, 70), dice.fraction());
+    case 4: return dice.bits() % 2 == 0 ? dice.bits() : dice.bits() & kSign;
+    default: return dice.number(exponent + dice.between(-25, 25), dice.fraction());
+  }
+}
+
+Operands random_operands(std::optional<std::uint32_t> fixed_b, Dice& dice) {
+  const int ranges[][2] = {{-40, 40},   {-40, 40},  {-160, -120},
+                           {-130, -70}, {100, 129}, {-127, -125}};
+  const auto& [low, high] = ranges[dice.bits() % std::size(ranges)];
+  const int exponent = dice.between(low, high);
+  const std::uint32_t b = fixed_b.value_or(
+      dice.number(dice.between(std::max(exponent - 127, -149), std::min(exponent + 149, 127)),
+                  dice.fraction()));
+  const double factor = std::bit_cast<float>(b);
+  // With the reciprocal's fraction, the product lies just beside a power of two.
+  const std::uint32_t fraction =
+      dice.between(0, 3) == 0
+          ? std::bit_cast<std::uint32_t>(float(std::ldexp(1, exponent_of(factor)) / factor)) &
+                kFraction
+          : dice.fraction();
+  const std::uint32_t a = dice.number(exponent - exponent_of(factor), fraction);
+  return {a, b, addend_for(std::bit_cast<float>(a) * factor, dice)};
+}
+
+}  // namespace
+
+std::vector<Operands> hard_operands(std::optional<std::uint32_t> fixed_b) {
+  Dice dice;
+  std::vector<Operands> list;
+  const auto with_any_sign = [&](std::uint32_t bits) { return bits | (dice.bits() & kSign); };
+  for (const std::uint32_t a : kSpecials) {
+    for (const std::uint32_t b : kSpecials) {
+      for (const std::uint32_t c : kSpecials)
+        list.push_back({with_any_sign(a), with_any_sign(b), with_any_sign(c)});
+    }
+  }
+  for (unsigned i = 0; i < kRandomOperands; ++i) list.push_back(random_operands(fixed_b, dice));
+  return list;
+}
+
+}  // namespace ffmafix::check

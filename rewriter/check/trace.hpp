@@ -1,0 +1,40 @@
+#pragma once
+
+#include "rewriter/check/graph.hpp"
+
+namespace ffmafix::check {
+
+/// One instruction on the way through the rewrite of a block.
+struct Step {
+  enum class Role : std::uint8_t {
+    kept,      ///< the original instruction
+    result,    ///< the last of those that replace it
+    inserted,  ///< stands before it
+    /// Marks, not instructions: the steps of a branch when taken, then when not, then of both
+    /// again.
+    fork,
+    otherwise,
+    join,
+  };
+
+  Role role;
+  Index at;      ///< in the rewrite
+  Index origin;  ///< in the original; the block's end for what follows its last instruction
+};
+
+using Trace = std::vector<Step>;
+
+/// One section before and after.
+struct Versions {
+  const Code& original;
+  const Code& rewritten;
+  const Graph& graph;
+
+  /// The error for the instruction at `at`, which stands at or before the original's `origin`.
+  Failure fault(Index origin, Index at, std::string_view what) const {
+    return fail_at(offset_of(origin),
+                   rewritten.describe(at) + " of the rewrite " + std::string(what));
+  }
+};
+
+}  // namespace ffmafix::check

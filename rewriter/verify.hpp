@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "rewriter/check/check.hpp"
+
+namespace ffmafix {
+
+struct Verification {
+  unsigned cubins = 0;
+  check::Summary summary;
+  std::vector<Error> findings;  ///< the first of each cubin that fails the check
+};
+
+/// Runs the independent check on each cubin of a file and the one at its place in the rewrite.
+/// Fails, with the file named, only if a file cannot be read or holds no cubin.
+Result<Verification> verify_files(const std::string& original, const std::string& rewritten);
+
+}  // namespace ffmafix

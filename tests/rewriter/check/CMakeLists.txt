@@ -1,0 +1,2 @@
+ffmafix_test(check LINKS ffmafix_rewriter_check ffmafix_test_support)
+ffmafix_add_subfolders()

@@ -1,0 +1,219 @@
+#include "rewriter/check/check.hpp"
+
+#include <elf.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "rewriter/check/arithmetic.hpp"
+#include "rewriter/check/operands.hpp"
+#include "rewriter/isa/parse.hpp"
+#include "rewriter/support/text.hpp"
+#include "tests/support/must.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using test::must;
+
+#define EXPECT_REFUSED(verdict, part) EXPECT_PRED2(contains, verdict, part)
+
+/// A cubin for sm_80 with the kernel `k` and nothing else.
+Bytes cubin_of(const std::string& sass, unsigned registers) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view kNames = "\0.text.k\0.symtab\0.shstrtab\0"sv;
+  constexpr unsigned char kEntry = 0x10, kCudaOs = 0x33, kAbi = 7;
+  Bytes code, symbols(sizeof(Elf64_Sym));
+  for (const isa::Word word : must(isa::assemble(isa::Arch::sm_80, sass))) append(code, word);
+  append(symbols, Elf64_Sym{7, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), kEntry, 3, 0, code.size()});
+
+  Bytes file(sizeof(Elf64_Ehdr)), headers(sizeof(Elf64_Shdr));
+  const auto add = [&](Elf64_Shdr header, ByteView data) {
+    header.sh_offset = file.size();
+    header.sh_size = data.size();
+    append(headers, header);
+    append_bytes(file, data);
+  };
+  add({.sh_name = 17, .sh_type = SHT_STRTAB}, as_bytes(kNames));
+  add({.sh_name = 9, .sh_type = SHT_SYMTAB, .sh_link = 1, .sh_entsize = sizeof(Elf64_Sym)},
+      symbols);
+  add({.sh_name = 1,
+       .sh_type = SHT_PROGBITS,
+       .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+       .sh_info = registers << 24 | 1},
+      code);
+  store(file, 0,
+        Elf64_Ehdr{
+            .e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT, kCudaOs, kAbi},
+            .e_type = ET_EXEC,
+            .e_machine = EM_CUDA,
+            .e_shoff = file.size(),
+            .e_flags = 80,
+            .e_ehsize = sizeof(Elf64_Ehdr),
+            .e_shentsize = sizeof(Elf64_Shdr),
+            .e_shnum = 4,
+            .e_shstrndx = 1});
+  append_bytes(file, headers);
+  return file;
+}
+
+std::string stall(unsigned cycles) {
+  return "[B------:R-:W-:Y:S" + std::to_string(100 + cycles).substr(1) + "] ";
+}
+
+/// "accepted", or why not. Both versions go on to store R4 and R5, and to exit.
+std::string verdict(const std::string& original, const std::string& rewritten,
+                    unsigned registers = 16, unsigned registers_after = 16) {
+  const std::string end = stall(8) + "NOP ; STS.64 [RZ], R4 ; EXIT ;";
+  const Result<Summary> summary =
+      verify(cubin_of(original + end, registers), cubin_of(rewritten + end, registers_after));
+  return summary ? "accepted" : describe(summary.error());
+}
+
+const std::string kFfma = "FFMA R4, R2, -R3, R4 ;";
+
+std::string split_through(const std::string& product, unsigned cycles = 4) {
+  return stall(cycles) + "FMUL " + product + ", R2, -R3 ; FADD R4, " + product + ", R4 ;";
+}
+
+TEST(Check, AcceptsASplitThroughADeadRegister) {
+  EXPECT_EQ(verdict(kFfma, split_through("R7")), "accepted");
+}
+
+TEST(Check, NamesKernelOffsetAndCause) {
+  EXPECT_EQ(verdict("NOP ;" + kFfma, "NOP ;" + stall(4) + "FMUL R7, R2, R3 ; FADD R4, R7, R4 ;"),
+            "k+0x10: `FADD R4, R7, R4` at 0x20 of the rewrite does not give the result of `FFMA "
+            "R4, R2, -R3, R4` at 0x10");
+}
+
+TEST(Check, RefusesAProductInALiveRegister) {
+  EXPECT_REFUSED(verdict(kFfma, split_through("R5")), "finds another value in R5");
+  EXPECT_REFUSED(verdict(kFfma + "@P0 BRA 0x20 ;", split_through("R5") + "@P0 BRA 0x30 ;"),
+                 "R5, which is live");
+}
+
+TEST(Check, KnowsThatAGuardedWriteLeavesARegisterLive) {
+  EXPECT_EQ(verdict(kFfma + "MOV R5, RZ ;", split_through("R5") + "MOV R5, RZ ;"), "accepted");
+  EXPECT_REFUSED(verdict(kFfma + "@P0 MOV R5, RZ ;", split_through("R5") + "@P0 MOV R5, RZ ;"),
+                 "another value in R5");
+}
+
+TEST(Check, WantsTheGuardOnAProductInTheDestination) {
+  const std::string original = "@P1 FFMA R4, R2, R3, R6 ;",
+                    sum = "FMUL R4, R2, R3 ; @P1 FADD R4, R4, R6 ;";
+  EXPECT_EQ(verdict(original, stall(4) + "@P1 " + sum), "accepted");
+  EXPECT_REFUSED(verdict(original, stall(4) + sum), "another value in R4");
+}
+
+TEST(Check, WantsEachModifierOnTheRightHalf) {
+  const auto halves = [](const std::string& product, const std::string& sum) {
+    return verdict("FFMA.FMZ.RZ.SAT R4, R2, R3, R4 ;",
+                   stall(4) + product + " R7, R2, R3 ;" + sum + " R4, R7, R4 ;");
+  };
+  EXPECT_EQ(halves("FMUL.FMZ.RZ", "FADD.FTZ.RZ.SAT"), "accepted");
+  EXPECT_REFUSED(halves("FMUL.FMZ.RZ.SAT", "FADD.FTZ.RZ.SAT"), "does not give the result");
+  EXPECT_REFUSED(halves("FMUL.FMZ", "FADD.FTZ.RZ.SAT"), "does not give the result");
+  EXPECT_REFUSED(halves("FMUL.FMZ.M2.RZ", "FADD.FTZ.RZ.SAT"), "is neither");
+}
+
+TEST(Check, RefusesAProductHoistedOverItsFactorsWriter) {
+  const std::string writer = stall(5) + "MOV R2, R9 ;";
+  EXPECT_REFUSED(verdict(writer + kFfma, "FMUL R7, R2, -R3 ;" + writer + "FADD R4, R7, R4 ;"),
+                 "does not give the result");
+}
+
+TEST(Check, CountsCyclesBetweenTheHalvesAndAfterThem) {
+  EXPECT_REFUSED(verdict(kFfma, split_through("R7", 3)), "reads R7 too early");
+  EXPECT_REFUSED(verdict(stall(2) + kFfma, split_through("R7")), "comes sooner");
+}
+
+TEST(Check, WantsTheProductToWaitForALoadedFactor) {
+  const std::string load = "[B------:R-:W1:-:S02] LDS R2, [R0] ;", waits = "[B-1----:R-:W-:Y:S04] ";
+  const std::string product = "FMUL R7, R2, -R3 ;", sum = "FADD R4, R7, R4 ;";
+  EXPECT_EQ(verdict(load + waits + kFfma, load + waits + product + stall(4) + sum), "accepted");
+  EXPECT_REFUSED(verdict(load + waits + kFfma, load + stall(4) + product + waits + sum),
+                 "reads R2 too early");
+}
+
+TEST(Check, RefusesADeadRegisterThatAStoreHasYetToRead) {
+  const std::string store = "[B------:R0:W-:-:S02] STS [R0], R7 ;",
+                    wait = "[B0-----:R-:W-:-:S01] NOP ;";
+  EXPECT_REFUSED(verdict(store + kFfma, store + split_through("R7")),
+                 "R7, which is still in flight");
+  EXPECT_EQ(verdict(store + wait + kFfma, store + wait + split_through("R7")), "accepted");
+}
+
+TEST(Check, FollowsWhatIsInFlightAroundALoop) {
+  const std::string store = "STS [R0], R7 ; @P0 BRA 0x0 ;", define = stall(5) + "MOV R7, R9 ;";
+  EXPECT_REFUSED(verdict(kFfma + define + store, split_through("R7") + define + store),
+                 "still in flight");
+}
+
+TEST(Check, RefusesAReuseFlagOnAnOverwrittenSource) {
+  const std::string original = "FFMA R2, R2, R3, R6 ;";
+  EXPECT_REFUSED(
+      verdict(original, "[B------:R-:W-:-:S04] FMUL R2, R2.reuse, R3 ; FADD R2, R2, R6 ;"),
+      "reuse cache");
+}
+
+TEST(Check, WantsABranchToReachTheFirstHalf) {
+  const auto with_branch_to = [](const std::string& target) {
+    return verdict("@P0 BRA 0x20 ; NOP ;" + kFfma,
+                   "@P0 BRA " + target + " ; NOP ;" + split_through("R7"));
+  };
+  EXPECT_EQ(with_branch_to("0x20"), "accepted");
+  EXPECT_NE(with_branch_to("0x30"), "accepted");
+  EXPECT_NE(with_branch_to("0x10"), "accepted");
+}
+
+TEST(Check, KeepsEveryBlockSizeLaunchable) {
+  EXPECT_REFUSED(verdict(kFfma, split_through("R14")), "beyond the count of 16");
+  EXPECT_EQ(verdict(kFfma, split_through("R14"), 16, 17), "accepted");
+  EXPECT_REFUSED(verdict(kFfma, split_through("R62"), 64, 65),
+                 "too many for a block of 1024 threads");
+}
+
+TEST(Check, ComputesWhatStandsInForADotProduct) {
+  const auto with_selector = [](const std::string& selector) {
+    return verdict("IDP.4A.S8.U8 R4, R2, R3, R6 ;",
+                   stall(5) + "NOP ;" + stall(2) + "PRMT R8, R2, 0x9180, RZ ;" + stall(3) +
+                       "PRMT R9, R2, " + selector + ", RZ ;" + stall(4) +
+                       "IDP.2A.LO.S16.U8 R4, R8, R3, R6 ; IDP.2A.HI.S16.U8 R4, R9, R3, R4 ;");
+  };
+  EXPECT_EQ(with_selector("0xb3a2"), "accepted");
+  EXPECT_REFUSED(with_selector("0x4342"), "does not give the result");
+}
+
+TEST(Check, RefusesFp64ThatRoundsTwice) {
+  const auto slow = [](const std::string& text) { return "[B0-----:R-:W0:Y:S08] " + text + " ;"; };
+  EXPECT_REFUSED(verdict(kFfma, slow("F2F.F64.F32 R6, R2") + slow("F2F.F64.F32 R8, -R3") +
+                                    slow("F2F.F64.F32 R10, R4") + slow("DMUL R6, R6, R8") +
+                                    slow("DADD R6, R6, R10") + slow("F2F.F32.F64 R6, R6") +
+                                    "[B0-----:R-:W-:Y:S02] FADD R4, R6, -RZ ;"),
+                 "does not give the result");
+}
+
+TEST(Check, NeverCrashesOnADamagedRewrite) {
+  const Bytes original = cubin_of(kFfma + "@P0 BRA 0x0 ; STS [RZ], R4 ; EXIT ;", 16);
+  const Bytes rewritten = cubin_of(split_through("R7") + "@P0 BRA 0x0 ; STS [RZ], R4 ; EXIT ;", 16);
+  ASSERT_TRUE(verify(original, rewritten));
+  unsigned refused = 0;
+  for (std::size_t bit = 0; bit < 8 * rewritten.size(); ++bit) {
+    Bytes damaged = rewritten;
+    damaged[bit / 8] ^= 1U << bit % 8;
+    refused += !verify(original, damaged) && !verify(damaged, original) ? 1 : 0;
+  }
+  EXPECT_GT(refused, 4 * rewritten.size());
+}
+
+TEST(Arithmetic, FusesAsTheHostDoes) {
+  for (const auto [a, b, c] : hard_operands(std::nullopt)) {
+    const float fused =
+        std::fma(std::bit_cast<float>(a), std::bit_cast<float>(b), std::bit_cast<float>(c));
+    ASSERT_EQ(compute({.op = Op::ffma}, {a, b, c}),
+              std::isnan(fused) ? 0x7fffffff : std::bit_cast<std::uint32_t>(fused));
+  }
+}
+
+}  // namespace
+}  // namespace ffmafix::check

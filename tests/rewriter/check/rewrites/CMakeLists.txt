@@ -1,0 +1,1 @@
+ffmafix_test(check_rewrites LABEL toolkit LINKS ffmafix_test_rewriting)

@@ -1,0 +1,102 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "rewriter/check/check.hpp"
+#include "rewriter/support/file.hpp"
+#include "tests/rewriter/check/rewrites/faults.hpp"
+#include "tests/support/compare.hpp"
+#include "tests/support/must.hpp"
+#include "tests/support/parallel.hpp"
+#include "tests/support/rewriting/emulation.hpp"
+#include "tests/support/rewriting/rewriting.hpp"
+#include "tests/support/skip.hpp"
+#include "tests/support/vendor.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using test::must;
+
+/// The check must also find as many exact sequences as the translator says that it wrote.
+void expect_accepted(ByteView original, Mode mode, const std::string& name) {
+  SCOPED_TRACE(fmt::format("{} in mode {}", name, name_of(mode)));
+  const Result<Translation> translation =
+      translate(original, {.mode = mode, .rules = {.dp4a = true}});
+  ASSERT_TRUE(translation) << describe(translation.error());
+  const Result<Summary> summary = verify(original, translation->cubin);
+  ASSERT_TRUE(summary) << describe(summary.error());
+  unsigned replaced = 0;
+  for (const KernelReport& kernel : translation->report.kernels)
+    replaced += kernel.ffma_split + kernel.ffma_exact;
+  EXPECT_EQ(summary->split + summary->exact, replaced);
+}
+
+class CheckOfRewrites : public testing::TestWithParam<test::ToolkitChoice> {};
+
+TEST_P(CheckOfRewrites, AcceptsTheSharedKernelsOnEveryTarget) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::toolkit_of(GetParam()));
+  const std::vector<test::Source> sources = test::shared_kernels();
+  test::parallel_for(sources.size(), [&](std::size_t i) {
+    for (const std::string& target : toolkit.targets()) {
+      if (!sources[i].supports(target)) continue;
+      const Bytes cubin = must(test::compile_cubin(toolkit, sources[i], {.target = target}));
+      for (const Mode mode : test::kModes)
+        expect_accepted(cubin, mode, sources[i].name + " for " + target);
+    }
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(, CheckOfRewrites, testing::ValuesIn(test::kToolkitChoices));
+
+TEST(CheckOfVendorRewrites, AcceptsEveryMode) {
+  FFMAFIX_NEED(const auto paths, test::vendor_cubins(4 << 20));
+  test::parallel_for(paths.size(), [&](std::size_t i) {
+    for (const Mode mode : test::kModes) expect_accepted(must(read_file(paths[i])), mode, paths[i]);
+  });
+}
+
+/// Why a cubin does not behave like the faultless one in the emulator; empty if it does.
+std::string harm_of(ByteView faulty, ByteView faultless, const std::string& kernel) {
+  const emulator::Launch launch = test::shared_kernel_launch(kernel, 1);
+  const Result<emulator::Run> run = emulator::emulate(faulty, launch);
+  if (!run) return describe(run.error());
+  if (!run->hazards.empty()) return run->hazards.front().text;
+  return test::bit_differences(test::emulated_output(faultless, launch),
+                               test::elements_of(run->arguments[1]));
+}
+
+TEST(PlantedFaults, AreCaughtOrShownHarmless) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::older_toolkit());
+  const std::string kernels[] = {
+      "div_sqrt",          "early_exits",    "function_pointer", "launch_bounds", "local_frame",
+      "loop_branch",       "noinline_calls", "operand_forms",    "predication",   "recursion",
+      "separate_function", "switch_table",   "warp_collectives"};
+  const std::string targets[] = {"sm_70", "sm_75", "sm_80", "sm_86", "sm_90"};
+  const unsigned wanted = test::full_sweep() ? 20'000 : 1000;
+  std::mt19937 dice(1);
+  std::array<unsigned, std::size(kFaultNames)> planted{}, accepted{};
+  for (unsigned count = 0; count < wanted;) {
+    const std::string& kernel = kernels[dice() % std::size(kernels)];
+    const Bytes original = must(test::compile_cubin(
+        toolkit, test::shared_kernel(kernel), {.target = targets[dice() % std::size(targets)]}));
+    const Bytes rewritten =
+        test::rewritten(original, test::kModes[dice() % std::size(test::kModes)]);
+    for (unsigned kind = 0; kind < planted.size() && count < wanted; ++kind) {
+      const std::optional<Planted> fault = plant(rewritten, Fault(kind), dice);
+      if (!fault) continue;
+      ++count, ++planted[kind];
+      if (!verify(original, fault->cubin)) continue;
+      ++accepted[kind];
+      if (getenv("BITS")) fmt::print("accepted {}\n", fault->description);
+      EXPECT_EQ(harm_of(fault->cubin, rewritten, kernel), "") << fault->description;
+    }
+  }
+  for (unsigned kind = 0; kind < planted.size(); ++kind) {
+    fmt::print("{}: {} planted, {} accepted as harmless\n", kFaultNames[kind], planted[kind],
+               accepted[kind]);
+    EXPECT_GT(planted[kind], 2 * accepted[kind]) << kFaultNames[kind];
+  }
+}
+
+}  // namespace
+}  // namespace ffmafix::check
