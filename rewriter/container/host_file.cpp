@@ -9,6 +9,7 @@ namespace ffmafix::container {
 namespace {
 
 constexpr std::string_view kWrapperSection = ".nvFatBinSegment";
+constexpr std::uint64_t kPointerSize = 8;
 
 /// Reads the fatbin sections strictly, and searches all that lies between them.
 Status find_device_code(HostFile& file) {
@@ -60,7 +61,7 @@ std::map<std::uint64_t, std::vector<Pointer>> wrapper_pointers(const ElfFile& el
         pointers[section.header.sh_addr + field] = {
             {section.header.sh_offset + field, wrapper->fatbin}};
       }
-      at += real ? sizeof(FatbinWrapper) : alignof(FatbinWrapper);
+      at += real ? sizeof(FatbinWrapper) : kPointerSize;
     }
   }
   for (const ElfSection& table : elf.sections) {

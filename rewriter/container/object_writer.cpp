@@ -104,7 +104,8 @@ Status move_addends(const ElfFile& elf, const RegrownSections& sections,
 }
 
 /// Puts the new contents in the place of the old, and moves what follows them in the file.
-void replace_sections(const ElfFile& elf, RegrownSections sections, std::vector<Splice>& splices) {
+void replace_sections(const ElfFile& elf, RegrownSections&& sections,
+                      std::vector<Splice>& splices) {
   std::vector<Elf64_Shdr> headers;
   headers.reserve(elf.sections.size());
   for (const ElfSection& section : elf.sections) headers.push_back(section.header);

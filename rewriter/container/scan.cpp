@@ -51,7 +51,9 @@ std::optional<std::size_t> examine_ptx(ByteView data, std::size_t at, Sightings&
   const std::string_view text = rest.substr(0, rest.find('\0'));
   const auto has = [&](std::string_view word) { return text.find(word) != text.npos; };
   if (has(".target") && (has(".entry") || has(".func")) && has("}")) {
-    found.loose.push_back({ImageKind::ptx, {as_bytes(text), Compression::none, text.size()}});
+    // An array without a NUL runs on into other data.
+    const ByteView code = as_bytes(text.substr(0, text.rfind('}') + 1));
+    found.loose.push_back({ImageKind::ptx, {code, Compression::none, code.size()}});
   }
   return at + text.size();
 }

@@ -11,17 +11,23 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kPunctuation = "{}[]()<>,;:@!=+-*/&|^~?";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 bool is_word_character(char c) {
-  return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' ||
-         c == '%' || c == '.';
+  return is_digit(c) || is_letter(c) || c == '_' || c == '$' || c == '%' || c == '.';
 }
 
-/// A word goes on over `::`, as in `ld.shared::cta.f32`.
+/// A word goes on over `::`, as in `ld.shared::cta.f32`. A number or a target ends where a
+/// directive starts, as in `.version 3.2.target sm_35.address_size 64`.
 std::size_t word_length(std::string_view text) {
+  const bool is_operand = is_digit(text.front()) || text.starts_with("sm_");
   std::size_t length = 0;
   while (length < text.size()) {
+    if (is_operand && text[length] == '.' && length + 1 < text.size() &&
+        is_letter(text[length + 1])) {
+      break;
+    }
     if (is_word_character(text[length])) {
       ++length;
     } else if (text.substr(length, 2) == "::") {

@@ -137,11 +137,14 @@ class Reader {
       if (is_kernel || has_part(token_.text, "func")) return function_header(is_kernel);
       FFMAFIX_CHECK(advance());
     }
-    while (!token_.is(';')) {
-      if (token_.is('{') && !previous_.is('=')) return expected("';'");
+    for (bool initialiser = false; !token_.is(';');) {
+      initialiser = initialiser || token_.is('=');
       // Only `.callprototype` has a name before more words, and it is the placeholder `_`.
       const bool named = previous_.kind == TokenKind::word && !previous_.is_directive();
-      if (named && previous_.text != "_" && is_value(token_)) return expected("';'");
+      const bool complete = (named && previous_.text != "_") || previous_.is(']') ||
+                            previous_.is('}') || (previous_.is('>') && !initialiser);
+      if ((complete && is_value(token_)) || (token_.is('{') && !initialiser))
+        return expected("';'");
       FFMAFIX_CHECK(skip_item());
     }
     FFMAFIX_CHECK(advance());

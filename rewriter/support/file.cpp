@@ -20,8 +20,8 @@ Failure system_failure(const fs::path& path, std::string_view action, int code) 
   return in_file(fail(fmt::format("cannot {} it: {}", action, reason)).value(), path.string());
 }
 
-/// Writes `contents` and closes `descriptor`. Returns 0 or an errno value.
-int write_and_close(int descriptor, ByteView contents) {
+/// Returns 0 or an errno value.
+int write_all(int descriptor, ByteView contents) {
   int code = 0;
   while (code == 0 && !contents.empty()) {
     const ssize_t count = ::write(descriptor, contents.data(), contents.size());
@@ -31,17 +31,25 @@ int write_and_close(int descriptor, ByteView contents) {
       code = errno;
     }
   }
+  return code;
+}
+
+int write_and_close(int descriptor, std::span<const ByteView> parts) {
+  int code = 0;
+  for (std::size_t i = 0; code == 0 && i < parts.size(); ++i)
+    code = write_all(descriptor, parts[i]);
   return ::close(descriptor) != 0 && code == 0 ? errno : code;
 }
 
-int replace_file(const fs::path& path, ByteView contents, std::optional<fs::perms> permissions) {
+int replace_file(const fs::path& path, std::span<const ByteView> parts,
+                 std::optional<fs::perms> permissions) {
   std::random_device random;
   const fs::path temporary =
       path.parent_path() / fmt::format(".ffmafix-{:08x}{:08x}.tmp", random(), random());
   const mode_t mode = permissions ? 0600 : 0666;
   const int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (descriptor < 0) return errno;
-  int code = write_and_close(descriptor, contents);
+  int code = write_and_close(descriptor, parts);
   if (code == 0 && permissions && ::chmod(temporary.c_str(), mode_t(*permissions)) != 0) {
     code = errno;
   }
@@ -77,18 +85,23 @@ Result<Bytes> read_file(const fs::path& path) {
 }
 
 Status write_file(const fs::path& path, ByteView contents, std::optional<fs::perms> permissions) {
+  return write_file(path, std::span(&contents, 1), permissions);
+}
+
+Status write_file(const fs::path& path, std::span<const ByteView> parts,
+                  std::optional<fs::perms> permissions) {
   std::error_code missing;
   const fs::file_status status = fs::status(path, missing);
   int code = 0;
   if (!fs::exists(status)) {
-    code = replace_file(path, contents, permissions);
+    code = replace_file(path, parts, permissions);
   } else if (fs::is_regular_file(status)) {
     const fs::path resolved = fs::canonical(path, missing);
     code = missing ? missing.value()
-                   : replace_file(resolved, contents, permissions.value_or(status.permissions()));
+                   : replace_file(resolved, parts, permissions.value_or(status.permissions()));
   } else {
     const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    code = descriptor < 0 ? errno : write_and_close(descriptor, contents);
+    code = descriptor < 0 ? errno : write_and_close(descriptor, parts);
   }
   if (code != 0) return system_failure(path, "write", code);
   return {};

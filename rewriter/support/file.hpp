@@ -16,4 +16,8 @@ Result<Bytes> read_file(const std::filesystem::path& path);
 Status write_file(const std::filesystem::path& path, ByteView contents,
                   std::optional<std::filesystem::perms> permissions = {});
 
+/// The same, for contents that lie in several parts.
+Status write_file(const std::filesystem::path& path, std::span<const ByteView> parts,
+                  std::optional<std::filesystem::perms> permissions = {});
+
 }  // namespace ffmafix

@@ -1,4 +1,5 @@
 add_subdirectory(harness)
+add_subdirectory(prebuilt)
 
 add_executable(launch_kernels launcher/main.cpp)
 target_link_libraries(launch_kernels PRIVATE ffmafix_test_gpu)

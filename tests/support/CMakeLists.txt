@@ -5,3 +5,4 @@ target_compile_options(ffmafix_test_support PRIVATE -O0)
 set_source_files_properties(files.cpp PROPERTIES
   COMPILE_DEFINITIONS FFMAFIX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_subdirectory(rewriting)
+add_subdirectory(containers)

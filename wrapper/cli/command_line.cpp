@@ -29,7 +29,6 @@ void declare(CLI::App& app, const Operand& operand) {
   CLI::Option* option = app.add_option(std::string(operand.name));
   option->description(std::string(operand.help))->required();
   if (operand.arity != Arity::one) option->expected(1, -1)->allow_extra_args();
-  if (operand.arity == Arity::command) app.positionals_at_end();
 }
 
 void declare(CLI::App& parent, const Subcommand& subcommand) {
@@ -59,20 +58,35 @@ Invocation invocation_of(const CLI::App& app, const Subcommand& subcommand) {
   return invocation;
 }
 
-// CLI11 reads an operand such as "[a,b]" as a list. The words after `--` never reach it: it sees
-// a numbered stand-in for each, and so it does for any other word in brackets.
+bool takes_value(const Subcommand& subcommand, const std::string& word) {
+  const auto matches = [&](const Option& option) {
+    return !option.value_name.empty() && spelling_of(option) == word;
+  };
+  return std::ranges::any_of(subcommand.options, matches) ||
+         std::ranges::any_of(subcommand.settings, matches);
+}
+
+// CLI11 gives a meaning of its own to words such as "[a,b]", "++" and the names of subcommands.
+// So it sees a numbered stand-in for each word that is the user's text.
 constexpr char kStandInMark = '\0';
 
-std::vector<std::string> with_stand_ins(const std::vector<std::string>& words) {
-  std::vector<std::string> masked;
-  bool literal = false;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    if (!literal && words[i] == "--") {
-      literal = true;
-    } else {
-      const bool hide = literal || words[i].empty() || words[i].starts_with('[');
-      masked.push_back(hide ? kStandInMark + std::to_string(i) : words[i]);
+std::vector<std::string> with_stand_ins(const std::vector<Subcommand>& subcommands,
+                                        const std::vector<std::string>& words) {
+  if (words.empty()) return words;
+  const auto subcommand = std::ranges::find(subcommands, words.front(), &Subcommand::name);
+  if (subcommand == subcommands.end()) return words;
+  const bool has_command =
+      std::ranges::count(subcommand->operands, Arity::command, &Operand::arity);
+  std::vector<std::string> masked = {words.front()};
+  bool options_ended = false;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const bool is_option = !options_ended && words[i].starts_with('-') && words[i] != "-";
+    if (is_option && words[i] == "--") {
+      options_ended = true;
+      continue;
     }
+    masked.push_back(is_option ? words[i] : kStandInMark + std::to_string(i));
+    if (has_command && !is_option && !takes_value(*subcommand, words[i - 1])) options_ended = true;
   }
   return masked;
 }
@@ -97,7 +111,7 @@ Result<Parsed> parse_command_line(const std::vector<Subcommand>& subcommands,
   app.set_version_flag("--version", "ffmafix " + std::string(version()));
   app.footer(kFooter)->require_subcommand(0, 1);
   for (const Subcommand& subcommand : subcommands) declare(app, subcommand);
-  std::vector<std::string> stack = with_stand_ins(words);
+  std::vector<std::string> stack = with_stand_ins(subcommands, words);
   std::ranges::reverse(stack);
   try {
     app.parse(stack);

@@ -82,7 +82,7 @@ Result<Exit> rewrite(const Invocation& invocation) {
   if (const std::string report = value_of(invocation.settings, "report"); !report.empty()) {
     FFMAFIX_CHECK(write_file(report, as_bytes(to_json(result.report))));
   }
-  FFMAFIX_CHECK(write_file(output, result.contents.flatten(), permissions_of(input)));
+  FFMAFIX_CHECK(write_file(output, result.contents.parts(), permissions_of(input)));
   fmt::print(stderr, "{}: {}\n", printable(output), summary_of(result));
   if (result.left.empty()) return Exit::success;
   fmt::print(stderr,

@@ -112,7 +112,8 @@ void* hooked_dlsym(void* handle, const char* symbol) {
   void* function = next_dlsym()(handle, symbol);
   // Without a driver, our own export must not look like one. The lookup that fails sets dlerror.
   if (function != nullptr && is_ours(function) && next_definition(symbol) == nullptr) {
-    return next_dlsym()(RTLD_NEXT, symbol);
+    next_dlsym()(RTLD_NEXT, symbol);
+    return nullptr;
   }
   return hooked(symbol, function);
 }

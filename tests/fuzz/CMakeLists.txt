@@ -1,0 +1,2 @@
+add_subdirectory(libfuzzer)
+ffmafix_test(fuzz LINKS ffmafix_fuzz_targets ffmafix_test_containers)

@@ -1,0 +1,102 @@
+"""Runs workloads and keeps the score."""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+FFMA_METRIC = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
+# Relative to the largest element. Sums of a thousand floats stay below a fifth of it.
+TOLERANCE = 1e-5
+
+
+def run(words, allowed=(0,), **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    words = [str(word) for word in words]
+    done = subprocess.run(words, env=environment, capture_output=True, text=True, errors="replace")
+    if done.returncode not in allowed:
+        said = (done.stdout + done.stderr).strip()
+        ours = [line for line in said.splitlines() if line.startswith("ffmafix:")]
+        raise AssertionError("\n".join([f"exit status {done.returncode}", *ours, said[-600:]]))
+    return done
+
+
+@dataclass
+class Outcome:
+    arrays: dict
+    output: str
+    started: float
+
+    def results(self):
+        return {name: array for name, array in self.arrays.items() if name.startswith("result")}
+
+
+class Bench:
+    def __init__(self, ffmafix, folder):
+        self.ffmafix, self.folder, self.failures = ffmafix, folder, 0
+        self.pool = ThreadPoolExecutor(os.cpu_count())
+
+    def under_run(self, mode, *options):
+        return [self.ffmafix, "run", "--mode", mode, *options, "--"]
+
+    def work(self, name, prefix=(), **variables):
+        output = Path(tempfile.mkdtemp(dir=self.folder)) / "results.npz"
+        started = time.monotonic()
+        done = run(
+            [*prefix, sys.executable, "-B", HERE / "workloads.py", name, output], **variables
+        )
+        return Outcome(dict(np.load(output)), done.stdout, started)
+
+    def executed_ffma(self, name, prefix=(), **variables):
+        """What ncu counts in each launch."""
+        ncu = ["ncu", "--csv", "--clock-control", "none", "--target-processes", "all"]
+        outcome = self.work(name, [*ncu, "--metrics", FFMA_METRIC, *prefix], **variables)
+        rows = [row for row in csv.reader(outcome.output.splitlines()) if FFMA_METRIC in row]
+        assert rows, "ncu saw no launch: " + outcome.output[-300:]
+        return [(row[4], int(row[-1].replace(",", ""))) for row in rows]
+
+    def check(self, title, function, *arguments):
+        """Prints what `function` measured, or why it failed; later checks run in either case."""
+        try:
+            print(f"ok    {title}: {function(*arguments)}", flush=True)
+        except (AssertionError, OSError) as error:
+            self.failures += 1
+            print(f"FAIL  {title}: {error}", flush=True)
+
+
+def same_bits(ours, stock):
+    ours, stock = ours.result().results(), stock.result().results()
+    assert stock and ours.keys() == stock.keys(), "the results do not pair up"
+    different = [name for name in stock if ours[name].tobytes() != stock[name].tobytes()]
+    assert not different, f"{different} differ from stock"
+    return f"{len(stock)} results have stock's bits"
+
+
+def worst_error(outcome, stock):
+    errors = []
+    for name, result in outcome.results().items():
+        reference = outcome.arrays.get(name.replace("result", "reference"), stock.arrays[name])
+        errors.append(np.abs(result - reference).max() / np.abs(reference).max())
+    return np.max(errors)
+
+
+def within_rounding(ours, stock):
+    error, stock_error = (worst_error(job.result(), stock.result()) for job in (ours, stock))
+    assert error <= TOLERANCE, f"error {error:.1e}, stock's {stock_error:.1e}"
+    return f"error {error:.1e}, stock's {stock_error:.1e}"
+
+
+def no_ffma(ours, stock):
+    before = sum(count for _, count in stock.result())
+    assert before > 0, "stock executes no FFMA either, so this proves nothing"
+    guilty = {kernel[:80]: count for kernel, count in ours.result() if count != 0}
+    assert not guilty, f"executed FFMA: {guilty}"
+    return f"0 FFMA in {len(ours.result())} launches; stock executes {before}"

@@ -1,0 +1,183 @@
+"""Tests `ffmafix run` and `ffmafix rewrite` on prebuilt programs, on a GPU.
+
+Usage: check.py FFMAFIX PART, where PART is run, start_up, rewrite or cublaslt.
+"""
+
+import importlib.util
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from toolkit import Driver, library_path
+
+SKIPPED = 77
+
+
+def what_is_missing():
+    try:
+        sm = Driver().sm()
+    except (OSError, RuntimeError):
+        return "there is no GPU: run this on a machine with one"
+    if sm not in (70, 75, 80, 86, 89, 90):
+        return f"the first GPU is sm_{sm}: choose a supported one with CUDA_VISIBLE_DEVICES"
+    for program in ("nvcc", "ncu", "strip"):
+        if not shutil.which(program):
+            return f"put {program} on PATH"
+    for module in ("numpy", "torch", "cupy", "triton"):
+        if not importlib.util.find_spec(module):
+            return f"install the Python package {module}"
+    return None
+
+
+if missing := what_is_missing():
+    # As GoogleTest says it, for tests/summarize.py.
+    print(f"check.py: Skipped\n{missing}\n[  SKIPPED ]")
+    sys.exit(SKIPPED)
+
+from bench import HERE, Bench, no_ffma, run, same_bits, within_rounding  # noqa: E402
+
+WORKLOADS = "pytorch cudnn cublaslt triton cupy cublas cufft curand nvrtc driver_calls runtime"
+
+
+def compile_program(bench):
+    """Builds program.cu in each form that reaches the driver another way."""
+    sm = Driver().sm()
+    native, oldest = f"-arch=sm_{sm}", f"compute_{min(sm, 75)}"
+    builds = {
+        "image.cubin": [native, "-cubin"],
+        "image.ptx": [native, "-ptx"],
+        "image.fatbin": [native, "-fatbin", "-Xfatbin", "-compress-all"],
+        "image_of_ptx.fatbin": [f"-arch={oldest}", "-fatbin"],
+        "program": [native],
+        "program_rdc": [native, "-rdc=true"],
+        "program_of_ptx": [f"-arch={oldest}"],
+        "program_of_rdc_ptx": [f"-arch={oldest}", "-rdc=true"],
+    }
+    if sm == 90:
+        builds["image_of_two.fatbin"] = [native, "-gencode=arch=compute_90a,code=sm_90a", "-fatbin"]
+    folder = bench.folder / "files"
+    folder.mkdir()
+    commands = [
+        ["nvcc", *builds[name], HERE / "program.cu", "-o", folder / name] for name in builds
+    ]
+    list(bench.pool.map(run, commands))
+    os.environ["PREBUILT_FILES"] = str(folder)
+    return folder
+
+
+def part_run(bench):
+    compile_program(bench)
+    checks, start = [], bench.pool.submit
+    stock = {name: start(bench.work, name) for name in WORKLOADS.split()}
+    for mode, judge in (("exact", same_bits), ("safe", within_rounding)):
+        for name in stock:
+            ours = start(bench.work, name, bench.under_run(mode))
+            checks.append((f"{name} in {mode}", judge, ours, stock[name]))
+    library = bench.ffmafix.parent.parent / "lib" / "libffmafix_preload.so"
+    forced = {"LD_PRELOAD": library, "CUDA_FORCE_PTX_JIT": 1, "FFMAFIX_MODE": "exact"}
+    for name in ("runtime", "cublas"):
+        ours = start(bench.work, name, **forced)
+        checks.append((f"{name} with LD_PRELOAD and forced JIT", same_bits, ours, stock[name]))
+    for name in stock:
+        ours = start(bench.executed_ffma, name, bench.under_run("safe"))
+        checks.append((f"{name} under ncu", no_ffma, ours, start(bench.executed_ffma, name)))
+    for check in checks:
+        bench.check(*check)
+
+
+def part_start_up(bench):
+    def seconds(prefix=()):
+        outcome = bench.work("pytorch", prefix)
+        return float(re.search(r"first result at (\S+)", outcome.output)[1]) - outcome.started
+
+    def measure():
+        report = bench.folder / "report.json"
+        seconds()  # brings the libraries into memory
+        cold = seconds(bench.under_run("safe", "--report", report))
+        rounds = [(seconds(), seconds(bench.under_run("safe"))) for _ in range(3)]
+        stock, warm = map(min, zip(*rounds, strict=True))
+        loads = json.loads(report.read_text())["loads"]
+        found = sum(cubin["ffma_found"] for load in loads for cubin in load["cubins"])
+        figures = (
+            f"stock {stock:.2f} s, warm cache {warm / stock:.3f} times that, cold cache "
+            f"{cold - stock:+.1f} s for {len(loads)} loads with {found} FFMA; "
+            + run([bench.ffmafix, "cache"]).stdout.strip()
+        )
+        assert warm <= 1.10 * stock and cold <= stock + 15, figures
+        return figures
+
+    bench.check("PyTorch's first result", measure)
+
+
+def rewrite(bench, path, folder, mode="exact"):
+    """Returns the copy, the most anonymous memory seen in MiB, and a line of figures."""
+    copy, peak, started = folder / path.name, 0, time.monotonic()
+    words = [bench.ffmafix, "rewrite", path, "-o", copy, "--mode", mode, "--allow-arch", "all"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as child:
+        while child.poll() is None:
+            anonymous = re.search(
+                r"RssAnon:\s+(\d+)", Path(f"/proc/{child.pid}/status").read_text()
+            )
+            peak = max(peak, int(anonymous[1]) // 1024 if anonymous else 0)
+            time.sleep(0.01)
+        said = child.stderr.read()
+    # Status 1 says that hidden code or PTX is left, which these tests do not run.
+    assert child.returncode in (0, 1), said
+    figures = f"{time.monotonic() - started:.1f} s, {peak} MiB of heap; {said.splitlines()[0]}"
+    return copy, peak, figures
+
+
+def part_rewrite(bench):
+    files, copies = compile_program(bench), bench.folder / "copies"
+    copies.mkdir()
+    for name in ("program_of_ptx", "program_of_rdc_ptx"):
+        (files / name).unlink()
+
+    def rewrite_and_strip(path):
+        copy, _, figures = rewrite(bench, path, copies)
+        run(["strip", copy])
+        return figures
+
+    for path in (*files.glob("program*"), library_path("curand"), library_path("cublas")):
+        bench.check(f"rewrite {path.name}", rewrite_and_strip, path)
+    start, places = bench.pool.submit, {"PREBUILT_FILES": copies, "PREBUILT_LIBRARIES": copies}
+    for name in ("runtime", "curand", "cublas"):
+        jobs = start(bench.work, name, **places), start(bench.work, name)
+        bench.check(f"{name} from copies", same_bits, *jobs)
+    # SGEMM runs the kernels of cuBLASLt, which is not among the copies.
+    for name in ("runtime", "curand"):
+        jobs = start(bench.executed_ffma, name, **places), start(bench.executed_ffma, name)
+        bench.check(f"{name} from copies under ncu", no_ffma, *jobs)
+
+
+def part_cublaslt(bench):
+    original = library_path("cublasLt")
+    copy = bench.folder / original.name
+
+    def rewrite_in_bounded_heap():
+        _, peak, figures = rewrite(bench, original, bench.folder, "safe")
+        assert peak < 1024, figures
+        return figures
+
+    def verify():
+        return run([bench.ffmafix, "verify", original, copy]).stdout.strip()[-200:]
+
+    bench.check("rewrite cuBLASLt", rewrite_in_bounded_heap)
+    ours = bench.pool.submit(bench.work, "cublas", PREBUILT_LIBRARIES=bench.folder)
+    bench.check(
+        "SGEMM from the copy", within_rounding, ours, bench.pool.submit(bench.work, "cublas")
+    )
+    bench.check("verify cuBLASLt", verify)
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    os.environ["XDG_CACHE_HOME"] = scratch
+    scored = Bench(Path(sys.argv[1]).resolve(), Path(scratch))
+    globals()["part_" + sys.argv[2]](scored)
+    sys.exit(1 if scored.failures else 0)

@@ -1,0 +1,1 @@
+ffmafix_test(container LINKS ffmafix_rewriter_container ffmafix_test_containers)

@@ -1,0 +1,81 @@
+#include <gmock/gmock.h>
+
+#include "rewriter/container/limits.hpp"
+#include "tests/rewriter/container/samples.hpp"
+#include "tests/support/containers/containers.hpp"
+#include "tests/support/skip.hpp"
+
+namespace ffmafix::container {
+namespace {
+
+using test::must;
+using testing::HasSubstr;
+
+class ToolkitFatbin : public testing::TestWithParam<test::ToolkitChoice> {};
+
+TEST_P(ToolkitFatbin, GivesTheImagesThatFatbinaryPacked) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::toolkit_of(GetParam()));
+  for (const auto& [mode, compression] : {std::pair("none", Compression::none),
+                                          {"speed", Compression::lz4},
+                                          {"size", Compression::zstd}}) {
+    const Bytes file = sample_fatbin(toolkit, {.cubins = {80}, .ptx = 75, .compression = mode});
+    const std::vector<Image> images = must(find_images(file));
+    ASSERT_EQ(images.size(), 2);
+    EXPECT_EQ(images[0].architecture + " " + images[1].architecture, "sm_80 compute_75");
+    EXPECT_EQ(images[0].payload.compression, compression) << mode;
+    EXPECT_TRUE(must(unpack(images[0].payload)) == sample_cubin(toolkit, 80)) << mode;
+    EXPECT_THAT(std::string(as_text(must(unpack(images[1].payload)))), HasSubstr(".entry sample"));
+    EXPECT_TRUE(write_fatbin(must(read_fatbin(file)), {}).flatten() == file) << mode;
+  }
+}
+
+TEST_P(ToolkitFatbin, IsReadByCuobjdumpAfterAnEditInAnyCompression) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::toolkit_of(GetParam()));
+  FFMAFIX_NEED([[maybe_unused]] const auto cuobjdump, toolkit.tool("cuobjdump"));
+  const Bytes file = sample_fatbin(toolkit, {.cubins = {80, 86}, .compression = "speed"});
+  const Bytes other = sample_cubin(toolkit, 86);
+  for (const Compression compression : {Compression::none, Compression::lz4, Compression::zstd}) {
+    EXPECT_TRUE(cubins_by_cuobjdump(toolkit, with_images(file, {other}, compression)) ==
+                std::vector(2, other));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Toolkits, ToolkitFatbin, testing::ValuesIn(test::kToolkitChoices));
+
+TEST(Fatbin, IsRefusedWhereverItIsCut) {
+  const Bytes file = fatbin_of(noise(64));
+  for (std::size_t size = 0; size < file.size(); ++size) {
+    EXPECT_FALSE(find_images(ByteView(file).first(size))) << size;
+  }
+}
+
+TEST(Fatbin, IsRefusedWithAnythingButZerosAfterIt) {
+  Bytes file = fatbin_of(noise(64));
+  file.push_back(0);
+  EXPECT_TRUE(find_images(file));
+  file.push_back(1);
+  EXPECT_FALSE(find_images(file));
+}
+
+TEST(Unpack, RefusesAWrongSizeAndOneOverTheLimit) {
+  for (const Compression compression : {Compression::lz4, Compression::zstd}) {
+    const Packed packed = must(pack(Bytes(1000, 7), compression));
+    EXPECT_EQ(must(unpack(packed.view())), Bytes(1000, 7));
+    EXPECT_FALSE(unpack({packed.stored, compression, 999}));
+    EXPECT_FALSE(unpack({packed.stored, compression, 1001}));
+    EXPECT_THAT(unpack({packed.stored, compression, kMaxUnpackedImageSize + 1}).error().cause,
+                HasSubstr("limit of 256 MiB"));
+  }
+}
+
+TEST(FindImages, RefusesASmallFileThatClaimsToUnpackToGigabytes) {
+  Bytes one = with_images(fatbin_of(noise(64)), {Bytes(1000)}, Compression::zstd);
+  constexpr std::size_t kUnpackedSizeField = 16 + 0x38;
+  store(one, kUnpackedSizeField, kMaxUnpackedImageSize);
+  Bytes file;
+  for (int i = 0; i < 8; ++i) append_bytes(file, one);
+  EXPECT_THAT(find_images(file).error().cause, HasSubstr("unpacked code for a file of its size"));
+}
+
+}  // namespace
+}  // namespace ffmafix::container

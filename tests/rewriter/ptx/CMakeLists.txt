@@ -1,0 +1,2 @@
+ffmafix_test(ptx LINKS ffmafix_rewriter_ptx ffmafix_test_containers)
+add_subdirectory(corpus)

@@ -1,0 +1,3 @@
+add_library(ffmafix_test_containers STATIC containers.cpp)
+target_link_libraries(ffmafix_test_containers PUBLIC ffmafix_test_support)
+target_compile_options(ffmafix_test_containers PRIVATE -O0)
