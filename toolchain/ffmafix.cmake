@@ -90,3 +90,11 @@ foreach(_ffmafix_variable IN ITEMS CMAKE_CUDA_COMPILER CUDAToolkit_NVCC_EXECUTAB
   set(${_ffmafix_variable} "${FFMAFIX_LAUNCHER}" CACHE FILEPATH "Set by ffmafix.cmake" FORCE)
   set(${_ffmafix_variable} "${FFMAFIX_LAUNCHER}")
 endforeach()
+
+# Once CUDA is enabled, FindCUDAToolkit hides that cache entry behind stock nvcc's path.
+function(_ffmafix_restore_launcher variable access)
+  if(access STREQUAL "MODIFIED_ACCESS")
+    set(${variable} "${FFMAFIX_LAUNCHER}" PARENT_SCOPE)
+  endif()
+endfunction()
+variable_watch(CUDAToolkit_NVCC_EXECUTABLE _ffmafix_restore_launcher)

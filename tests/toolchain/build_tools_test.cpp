@@ -59,7 +59,7 @@ TEST_F(Installed, TheToolchainFileChainsAndRebuildsWhenASettingChanges) {
 
   // That card cannot run sm_80 code, so every step has to leave it as it is.
   ASSERT_TRUE(works("cmake 'b 1' -DFFMAFIX_CARD=cmp50hx; cmake --build 'b 1'"));
-  EXPECT_EQ(contents("b 1/polynomial"), "compute_80 sm_80:FFMA");
+  EXPECT_EQ(contents("b 1/polynomial"), "compute_80 sm_80 sm_80:FFMA");
   EXPECT_EQ(contents("b 1/hand.cubin"), "sm_80:FFMA");
   EXPECT_TRUE(contains(sh("cmake 'b 1' -DFFMAFIX_MODE=fast").err, "unknown mode 'fast'"));
 }

@@ -9,8 +9,8 @@ namespace {
 constexpr double kMargin = 1.5;
 /// Two PRMT and two DP2A.
 constexpr double kInstructionsPerDp4a = 4;
-/// The common path of the exact sequence, with its guard and its call.
-constexpr double kInstructionsPerExactFfma = 36;
+/// The exact sequence's common path as a call. Inline it has 31, but costs code and registers.
+constexpr double kInstructionsPerExactFfma = 38;
 
 }  // namespace
 

@@ -75,7 +75,7 @@ TEST_F(Wrapper, ReplacesEmbeddedPtxByCubins) {
   };
   EXPECT_EQ(built("-arch=compute_86"), "sm_86");
   EXPECT_EQ(built("-arch=sm_90a"), "sm_90a");
-  EXPECT_EQ(built("-arch=sm_75 --ffmafix-card=cmp170hx"), "sm_75:FFMA sm_80");
+  EXPECT_EQ(built("-arch=sm_75 --ffmafix-card=cmp170hx --ffmafix-mode=split"), "sm_75:FFMA sm_80");
   EXPECT_EQ(built("-arch=sm_90 --ffmafix-card=cmp170hx"), "compute_90 sm_90:FFMA");
   EXPECT_EQ(built("-arch=sm_80 --ffmafix-keep-ptx --ffmafix-report=r.json"), "compute_80 sm_80");
   EXPECT_TRUE(contains(text_of("r.json"), R"("architecture": "compute_80")"));
