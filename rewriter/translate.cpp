@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewriter/analysis/sensitivity.hpp"
+#include "rewriter/check/check.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/ir/install.hpp"
 #include "rewriter/ir/lift.hpp"
@@ -131,6 +132,12 @@ Result<Translation> translate(ByteView bytes, const Policy& given) {
   }
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
   FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), std::move(new_code)));
+  if (auto checked = check::verify(bytes, rewritten); !checked) {
+    Error& error = checked.error();
+    error.cause = "the rewrite fails its independent check: " + error.cause;
+    error.remedy = "try another mode, and report this kernel to ffmafix";
+    return Failure(std::move(error));
+  }
   report.outcome = Outcome::rewritten;
   return Translation{std::move(rewritten), std::move(report)};
 }

@@ -24,6 +24,8 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
+constexpr Reg kStandardReturnAddress{20};
+
 unsigned guard_bits(isa::Word word) { return isa::Field{12, 4}.get(word); }
 
 class Tracer {
@@ -67,8 +69,11 @@ class Tracer {
       if (graph_[block].reachable) pending_.push_back(at_end_of(block, place));
     }
     for (const BlockIndex block : edges.callers) {
+      const Instruction& call = function_.blocks[block].instructions.back();
+      // A routine that takes its return address elsewhere is never called through a pointer.
+      if (call.flow == Flow::call_pointer && place.reg != kStandardReturnAddress) continue;
       Place caller = at_end_of(block, place);
-      caller.call_guard = guard_bits(function_.blocks[block].instructions.back().word);
+      caller.call_guard = guard_bits(call.word);
       pending_.push_back(caller);
     }
     return place.block != 0;

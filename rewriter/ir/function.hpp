@@ -59,6 +59,8 @@ struct Function {
   isa::Arch arch{};
   Linkage linkage = Linkage::kernel;
   Resources resources;
+  /// Built with -G, where even a division is spread over calls.
+  bool unoptimised = false;
   std::uint32_t original_instructions = 0;
   /// In the order of the code; the first is the entry.
   std::vector<Block> blocks;

@@ -32,6 +32,7 @@ class Lifter {
                  .arch = module_.arch,
                  .linkage = code_.linkage,
                  .resources = code_.resources,
+                 .unoptimised = module_.unoptimised,
                  .original_instructions = std::uint32_t(count),
                  .next_label = std::uint32_t(count)};
     starts_block_.assign(count + 1, false);

@@ -75,6 +75,7 @@ Result<Module> index_module(cubin::Cubin file, isa::Arch arch) {
   Module module;
   module.file = std::move(file);
   module.arch = arch;
+  module.unoptimised = cubin::find_section(module.file, ".nv_debug_info_reg_sass").has_value();
   FFMAFIX_TRY(module.symbols, cubin::read_symbols(module.file));
   const auto& sections = module.file.sections;
   for (std::uint32_t i = 0; i < sections.size(); ++i) {

@@ -29,6 +29,7 @@ struct CodeSection {
 struct Module {
   cubin::Cubin file;
   isa::Arch arch{};
+  bool unoptimised = false;
   std::vector<cubin::Symbol> symbols;
   std::map<std::uint32_t, CodeSection> code;
 
