@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <numbers>
 
 #include "rewriter/emulator/execution.hpp"
@@ -8,6 +9,13 @@ namespace ffmafix::emulator {
 namespace {
 
 constexpr std::uint32_t kDefectiveBit = 1U << 20;
+
+/// Flushing looks at the result as rounded to 24 bits, so it also takes some of those that gradual
+/// underflow would round up to the least normal. Only a product can come that close.
+float flush_boundary(const Execution& x, float result, float doubled_result) {
+  const bool flushes = x.has("FTZ") || x.has("FMZ");
+  return flushes && std::abs(doubled_result) < 2 * FLT_MIN ? result * 0 : result;
+}
 
 /// Writes an FP32 result with its modifiers.
 template <class Compute>
@@ -42,7 +50,11 @@ void float_multiply(Execution& x) {
   double scale = 1;
   for (const auto& [name, value] : kScales) scale *= x.has(name) ? value : 1;
   const auto ab = factors(x);
-  write_arithmetic(x, [&](unsigned l) { return float(scale * ab.first[l] * ab.second[l]); });
+  write_arithmetic(x, [&](unsigned l) {
+    const double product = scale * ab.first[l] * ab.second[l];
+    const auto result = float(product);
+    return std::abs(result) == FLT_MIN ? flush_boundary(x, result, float(2 * product)) : result;
+  });
 }
 
 void float_multiply_add(Execution& x) {
@@ -50,7 +62,12 @@ void float_multiply_add(Execution& x) {
   const auto c = x.floats(3);
   x.device.run.ffma += std::popcount(x.active);
   write_arithmetic(
-      x, [&](unsigned l) { return std::fma(ab.first[l], ab.second[l], c[l]); },
+      x,
+      [&](unsigned l) {
+        const float a = ab.first[l], b = ab.second[l], result = std::fma(a, b, c[l]);
+        return std::abs(result) == FLT_MIN ? flush_boundary(x, result, std::fma(2 * a, b, 2 * c[l]))
+                                           : result;
+      },
       x.device.ffma == Ffma::defective ? kDefectiveBit : 0);
 }
 

@@ -2,6 +2,7 @@
 
 #include "tests/gpu/gpu_fixture.hpp"
 #include "tests/gpu/harness/driver.hpp"
+#include "tests/rewriter/nop_insertion.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"
@@ -121,6 +122,21 @@ TEST_P(SharedKernels, SplitContractionsIntoTheBitsOfFmadFalse) {
   check_each(kernels, "have the bits of -fmad=false", [&](const Kernel& kernel) {
     return bit_differences(kernel.run(unfused.at(kernel.name)),
                            kernel.run(rewritten(kernel.stock, Mode::split)));
+  });
+}
+
+TEST_P(SharedKernels, KeepTheirBitsWhenNopsMoveTheirCode) {
+  const auto kernels = compile_all();
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  check_each(kernels, "keep their bits with random NOPs", [](const Kernel& kernel) {
+    const std::vector<float> expected = kernel.run(kernel.stock);
+    for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+      const Bytes padded = must(insert_random_nops(kernel.stock, seed));
+      const std::string complaint =
+          padded == kernel.stock ? "nothing moved" : bit_differences(expected, kernel.run(padded));
+      if (!complaint.empty()) return fmt::format("seed {}: {}", seed, complaint);
+    }
+    return std::string();
   });
 }
 

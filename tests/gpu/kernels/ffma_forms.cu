@@ -116,3 +116,20 @@ __device__ __forceinline__ float under_pressure(float a, float b, float c, int o
 }
 BOUNDED_FORM(at_64_registers, __launch_bounds__(1024, 1), under_pressure<66>(a, b, c, one))
 BOUNDED_FORM(at_255_registers, __launch_bounds__(256, 1), under_pressure<256>(a, b, c, one))
+
+/// Never runs its FFMAs, but with so many in one kernel they share one copy of the exact sequence.
+__device__ __forceinline__ float crowd(float x, int one) {
+  if (one != 0) return x;
+#pragma unroll
+  for (int k = 0; k < 80; ++k) x = fused(x, x, 0.1f);
+  return x;
+}
+FORM(crowded, fused(a, b, crowd(c, one)))
+FORM(crowded_with_signs, fused(-fabsf(a), b, -crowd(c, one)))
+FORM(crowded_uniform_factor, fused(a, uniform, crowd(c, one)))
+FORM(crowded_constant, fused(crowd(a, one), 0.3f, c))
+FORM(crowded_guarded, guarded(a, b, crowd(c, one), i * 2654435761U >> 31))
+FORM(crowded_divergent, diverging(a, b, crowd(c, one), i))
+FORM(crowded_predicates_live, with_live_predicates(a, b, crowd(c, one), one))
+BOUNDED_FORM(crowded_at_255, __launch_bounds__(256, 1),
+             under_pressure<256>(a, b, crowd(c, one), one))
