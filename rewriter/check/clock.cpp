@@ -36,7 +36,7 @@ bool Aftermath::merge(const Aftermath& other) {
   return grew;
 }
 
-Clock::Clock(isa::Arch arch, const Aftermath& at_entry) : arch_(arch) {
+Clock::Clock(isa::Arch arch, const Aftermath& at_entry) : arch_(arch), at_entry_(at_entry) {
   for_each_slot(at_entry.registers, [&](Slot slot) { uses_[slot].busy_until = at_entry.cycles; });
 }
 
@@ -53,9 +53,10 @@ Cycle Clock::latency(Slot slot, Unit reader, bool is_guard) const {
 
 bool Clock::has_arrived(Slot slot, const Instruction& reader) const {
   const Use& use = uses_[slot];
+  const bool may_be_late = use.writer == Unit::control && now < at_entry_.cycles &&
+                           at_entry_.registers.intersects(register_in(slot));
   const bool is_guard = slot == kPredicateSlots + isa::kGuard.get(reader.word);
-  return now - use.written >= latency(slot, reader.effects.unit, is_guard) &&
-         (use.writer != Unit::control || is_quiet(slot));
+  return now - use.written >= latency(slot, reader.effects.unit, is_guard) && !may_be_late;
 }
 
 bool Clock::is_as_old_as_in_original(Slot slot, const Instruction& reader, Cycle ahead) const {

@@ -61,6 +61,7 @@ class Clock {
   Cycle latency(Slot slot, isa::Unit reader, bool is_guard) const;
 
   isa::Arch arch_;
+  Aftermath at_entry_;
   std::array<Use, kSlotCount> uses_{};
 };
 

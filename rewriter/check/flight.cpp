@@ -19,21 +19,17 @@ bool finishes_late(isa::Arch arch, const Instruction& instruction) {
          (unit == Unit::tensor && arch <= isa::Arch::sm_75);
 }
 
-RegisterSet Flight::being_written() const {
-  RegisterSet all;
-  for (const Pending& pending : pending_) all |= pending.writes;
-  return all;
-}
-
-RegisterSet Flight::busy() const {
-  RegisterSet all;
-  for (const Pending& pending : pending_) all |= pending.reads | pending.writes;
-  return all;
+void Flight::sum_up() {
+  all_ = {};
+  for (const Pending& pending : pending_)
+    all_ = {all_.reads | pending.reads, all_.writes | pending.writes};
 }
 
 void Flight::wait(unsigned scoreboards) {
+  if (scoreboards == 0) return;
   for (; scoreboards != 0; scoreboards &= scoreboards - 1)
     pending_[std::countr_zero(scoreboards)] = {};
+  sum_up();
 }
 
 void Flight::issue(isa::Arch arch, const Instruction& instruction) {
@@ -45,16 +41,19 @@ void Flight::issue(isa::Arch arch, const Instruction& instruction) {
   pending_[when_written].writes |= effects.writes;
   pending_[when_read < kScoreboards ? when_read : when_written].reads |=
       (effects.reads - effects.writes) & RegisterSet::all_general();
+  sum_up();
 }
 
 void Flight::learn_from(const Instruction& instruction) {
   const isa::Effects& effects = instruction.effects;
   if (!is_quick(effects.unit) || !isa::is_unguarded(instruction.word)) return;
   const RegisterSet used = effects.reads | effects.kills;
+  if (!used.intersects(all_.writes) && !effects.kills.intersects(all_.reads)) return;
   for (Pending& pending : pending_) {
     pending.reads -= effects.kills;
     pending.writes -= used;
   }
+  sum_up();
 }
 
 bool Flight::merge(const Flight& other) {
@@ -66,6 +65,7 @@ bool Flight::merge(const Flight& other) {
     pending_[i].reads |= other.pending_[i].reads;
     pending_[i].writes |= other.pending_[i].writes;
   }
+  sum_up();
   return grew;
 }
 

@@ -9,8 +9,8 @@ namespace ffmafix::check {
 /// The registers that instructions of variable latency may still read or write.
 class Flight {
  public:
-  isa::RegisterSet being_written() const;
-  isa::RegisterSet busy() const;
+  const isa::RegisterSet& being_written() const { return all_.writes; }
+  isa::RegisterSet busy() const { return all_.reads | all_.writes; }
 
   void wait(unsigned scoreboards);
   /// Adds the instruction's registers if it finishes late.
@@ -24,8 +24,11 @@ class Flight {
   struct Pending {
     isa::RegisterSet reads, writes;
   };
+  void sum_up();
+
   /// By scoreboard. The last has those without one, which no wait covers.
   std::array<Pending, isa::kScoreboards + 1> pending_;
+  Pending all_;
 };
 
 /// Whether the hardware interlocks none of the instruction's results, and none is late.

@@ -33,6 +33,13 @@ def _learn(oracle: Oracle, opcodes: list[int]) -> Task[list[Block]]:
     return [_block(f, lines) for f, lines in zip(forms, effects, strict=True) if lines is not None]
 
 
+def _lend_to_turing(blocks: dict[Block, list[int]]) -> None:
+    """cuBLASLt has F2FP.PACK_AB in code for sm_75, encoded as on sm_80, and nvdisasm skips it."""
+    for (opcode, condition, _), targets in blocks.items():
+        if opcode == 0x23E and condition == " 78=0 81=0" and 80 in targets:
+            targets.insert(0, 75)
+
+
 def _render(blocks: dict[Block, list[int]]) -> str:
     def order(block: Block) -> tuple[int, int, list[int], str]:
         return block[0] & 0x1FF, block[0], blocks[block], block[1]
@@ -66,6 +73,7 @@ def main() -> None:
                 f"sm_{sm}: {sum(map(len, learnt))} forms of {sum(map(bool, learnt))} operations",
                 flush=True,
             )
+    _lend_to_turing(blocks)
     arguments.output.write_text(_render(blocks))
 
 

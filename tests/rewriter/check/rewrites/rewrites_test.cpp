@@ -46,6 +46,24 @@ TEST_P(CheckOfRewrites, AcceptsTheSharedKernelsOnEveryTarget) {
   });
 }
 
+TEST_P(CheckOfRewrites, AcceptsDebugAndRelocatableBuildsAndSecondRewrites) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::toolkit_of(GetParam()));
+  std::vector<test::Source> sources = test::shared_kernels();
+  if (!test::full_sweep())
+    sources = {test::shared_kernel("separate_function"), test::shared_kernel("switch_table")};
+  for (const test::Source& source : sources) {
+    for (const char* target : {"sm_80", "sm_90"}) {
+      for (const char* flag : {"-G", "-rdc=true"}) {
+        if (!source.supports(target)) continue;
+        const Bytes cubin = must(test::compile_cubin(toolkit, source, {target, {flag}, false}));
+        const std::string name = fmt::format("{} for {} with {}", source.name, target, flag);
+        for (const Mode mode : {Mode::split, Mode::exact}) expect_accepted(cubin, mode, name);
+        expect_accepted(test::rewritten(cubin, Mode::throttled), Mode::exact, name + ", again");
+      }
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, CheckOfRewrites, testing::ValuesIn(test::kToolkitChoices));
 
 TEST(CheckOfVendorRewrites, AcceptsEveryMode) {
@@ -87,7 +105,6 @@ TEST(PlantedFaults, AreCaughtOrShownHarmless) {
       ++count, ++planted[kind];
       if (!verify(original, fault->cubin)) continue;
       ++accepted[kind];
-      if (getenv("BITS")) fmt::print("accepted {}\n", fault->description);
       EXPECT_EQ(harm_of(fault->cubin, rewritten, kernel), "") << fault->description;
     }
   }

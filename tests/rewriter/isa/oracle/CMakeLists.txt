@@ -1,0 +1,2 @@
+ffmafix_test(isa_oracle LABEL toolkit
+  LINKS ffmafix_rewriter_isa ffmafix_rewriter_cubin ffmafix_test_support)
