@@ -1,7 +1,6 @@
 #include "rewriter/analysis/sensitivity.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "rewriter/analysis/values.hpp"
@@ -25,11 +24,29 @@ struct Case {
   /// The addend brings no input of its own, so the sum may cancel by design. An accumulation does.
   bool is_self_contained() const { return within(c.must_use, a.may_use | b.may_use); }
 
+  /// A residual loses a further multiple of something that it was computed from.
+  bool reduces_again() const {
+    return c.approximate && !c.constant && within(a.must_use | b.must_use, c.may_use) &&
+           (a.constant || b.constant);
+  }
+
   bool is_horner_step() const {
     const auto continues = [](const Value& partial, const Value& argument) {
-      return partial.horner || (partial.constant && !argument.quotient);
+      return partial.horner || (partial.constant && !partial.approximate && !argument.quotient);
     };
     return c.constant && (continues(a, b) || continues(b, a));
+  }
+
+  /// As in 1 - x*x, which is written for the arguments at which it cancels.
+  bool subtracts_square_from_constant() const {
+    const bool negative_addend = ffma.c.is_immediate() ? ffma.c.value() < 0 : ffma.c.negate;
+    return id.a == id.b && c.constant && id.c != 0 &&
+           (ffma.a.negate != ffma.b.negate) != negative_addend;
+  }
+
+  /// In x + x*p(x) the product alone is flushed for the smallest x, though the sum is not.
+  bool may_flush_leading_term() const {
+    return ffma.mode.flushes() && ((id.c == id.a && b.horner) || (id.c == id.b && a.horner));
   }
 
   /// The addend holds the rounded product of the same two factors.
@@ -65,10 +82,12 @@ std::string_view reason_for(const Case& site, const Values& values) {
   if (site.undoes_own_product()) return "product-error";
   if (multiplies_back(site, a, b, values) || multiplies_back(site, b, a, values)) return "residual";
   if (a.constant && b.constant && c.constant) return "folded-operands";
+  if (site.subtracts_square_from_constant()) return "complement";
+  if (site.may_flush_leading_term()) return "flushed-term";
+  if (site.reduces_again()) return "residual";
   if (!site.is_self_contained()) return {};
   if (a.from_fp64 || b.from_fp64 || c.from_fp64) return "fp64-estimate";
-  static const bool all = std::getenv("ALLPOLY") != nullptr;
-  if ((a.approximate || b.approximate || c.approximate) && (all || !site.is_horner_step()))
+  if ((a.approximate || b.approximate || c.approximate) && !site.is_horner_step())
     return "refinement";
   return {};
 }
@@ -86,7 +105,6 @@ class Judge {
     result.products[0] = {id.a, id.b, true};
     result.horner = reason.empty() && site.is_horner_step();
     result.approximate |= !reason.empty();
-    result.constant = false;
     result.quotient = !reason.empty() &&
                       (site.a.quotient || site.b.quotient || reason == "folded-operands") &&
                       (site.c.quotient || id.c == 0);

@@ -327,6 +327,7 @@ ValueId Values::either(ValueId a, ValueId b) {
   const Value &x = values_[a], &y = values_[b];
   Value value = combined(x, y);
   value.products = {x.products[0], y.products[0]};
+  value.from_fp64 = (x.from_fp64 || x.constant) && (y.from_fp64 || y.constant) && !value.constant;
   value.magic = x.magic || y.magic;
   value.quotient = x.quotient || y.quotient;
   value.horner = (x.horner || x.constant) && (y.horner || y.constant);
@@ -335,8 +336,9 @@ ValueId Values::either(ValueId a, ValueId b) {
     value.approximate = false;
     return add(value);
   }
+  if (x.constant || y.constant) return add(value);
   value.must_use = x.must_use & y.must_use;
-  if (value.must_use.none() && !x.constant && !y.constant) {
+  if ((x.may_use & y.may_use).none()) {
     value.must_use.set(inputs_++ % Inputs().size());
     value.may_use |= value.must_use;
   }

@@ -17,39 +17,40 @@ enum class Slot {
   data64,      // eight bytes of data
   data32,      // four bytes of data
   low_half,    // an instruction's immediate: the low half of an address
-  other_bits,  // a field of an instruction that never holds an offset into a function
-  marker,      // nowhere: it tells the linker to clear a field if the function is unused
+  other_bits,  // a field that never holds an offset into a function
+  marker,      // nowhere: it only tells the linker or loader what it may clear
 };
 
 struct TypeRow {
-  std::uint32_t type;
+  std::uint32_t first, last;
   Slot slot;
 };
 
+/// The names follow `R_CUDA_`. Types for older architectures, and those that replace a whole
+/// instruction, have no row.
 constexpr TypeRow kTypes[] = {
-    {0x01, Slot::data32},      // R_CUDA_32
-    {0x02, Slot::data64},      // R_CUDA_64
-    {0x03, Slot::data32},      // R_CUDA_G32
-    {0x04, Slot::data64},      // R_CUDA_G64
-    {0x37, Slot::other_bits},  // R_CUDA_ABS32_32
-    {0x38, Slot::low_half},    // R_CUDA_ABS32_LO_32
-    {0x39, Slot::other_bits},  // R_CUDA_ABS32_HI_32
-    {0x3a, Slot::other_bits},  // R_CUDA_ABS47_34
-    {0x3b, Slot::other_bits},  // R_CUDA_ABS16_32
-    {0x40, Slot::other_bits},  // R_CUDA_CONST_FIELD19_40
-    {0x42, Slot::other_bits},  // R_CUDA_CONST_FIELD21_38
-    {0x49, Slot::marker},      // R_CUDA_UNUSED_CLEAR64
-    {0x4a, Slot::other_bits},  // R_CUDA_ABS24_40
-    {0x4b, Slot::other_bits},  // R_CUDA_ABS55_16_34
-    {0x66, Slot::data64},      // R_CUDA_UNIFIED
-    {0x70, Slot::other_bits},  // R_CUDA_UNIFIED32_LO_32
-    {0x71, Slot::other_bits},  // R_CUDA_UNIFIED32_HI_32
-    {0x72, Slot::other_bits},  // R_CUDA_ABS56_16_34
+    {0x01, 0x01, Slot::data32},      // 32
+    {0x02, 0x02, Slot::data64},      // 64
+    {0x03, 0x03, Slot::data32},      // G32
+    {0x04, 0x04, Slot::data64},      // G64
+    {0x22, 0x23, Slot::other_bits},  // FUNC_DESC_32, FUNC_DESC_64
+    {0x37, 0x37, Slot::other_bits},  // ABS32_32
+    {0x38, 0x38, Slot::low_half},    // ABS32_LO_32
+    {0x39, 0x3c, Slot::other_bits},  // ABS32_HI_32, ABS47_34, ABS16_32, ABS24_32
+    {0x3d, 0x3f, Slot::other_bits},  // FUNC_DESC32_32 and its halves
+    {0x40, 0x42, Slot::other_bits},  // CONST_FIELD19_40, BINDLESSOFF14_40, CONST_FIELD21_38
+    {0x44, 0x45, Slot::marker},      // YIELD_OPCODE9_0, YIELD_CLEAR_PRED4_87
+    {0x48, 0x49, Slot::marker},      // UNUSED_CLEAR32, UNUSED_CLEAR64
+    {0x4a, 0x4b, Slot::other_bits},  // ABS24_40, ABS55_16_34
+    {0x4c, 0x64, Slot::other_bits},  // single bytes of a pointer, ABS20_44
+    {0x66, 0x66, Slot::data64},      // UNIFIED
+    {0x67, 0x71, Slot::other_bits},  // parts of a UNIFIED
+    {0x72, 0x73, Slot::other_bits},  // ABS56_16_34, CONST_FIELD22_37
 };
 
 Result<Slot> slot_of(const Relocation& relocation, const Section& table) {
   for (const TypeRow& row : kTypes) {
-    if (row.type == relocation.type) return row.slot;
+    if (relocation.type >= row.first && relocation.type <= row.last) return row.slot;
   }
   return fail(fmt::format("relocation type {:#x} in {} is not known", relocation.type, table.name),
               "compile with CUDA 12.0 to 13.0, and report this relocation to ffmafix");

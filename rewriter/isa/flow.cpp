@@ -49,6 +49,7 @@ Flow flow_of(Arch arch, Word word) {
     case kBranch: return Flow::jump;
     case kWarpSync: return arch == Arch::sm_90 && kCollective.get(word) ? Flow::jump : Flow::next;
     case kBranchIndirect: return only_if(!uniform, Flow::jump_table);
+    case kBranchUniform: return Flow::jump_table;
     case kExit: return Flow::exit;
     case kLoadPc: return by_immediate ? Flow::names_label : Flow::own_address;
     case kReturn:
@@ -58,7 +59,6 @@ Flow flow_of(Arch arch, Word word) {
     case kJump:
     case kJumpIndirect:
     case kReturnFromTrap:
-    case kBranchUniform:
     case kJumpUniform: return Flow::unsupported;
     default:
       return only_if(operation < kReturnPcMoveFirst || operation > kReturnPcMoveLast, Flow::next);

@@ -13,7 +13,7 @@ enum class Flow : std::uint8_t {
   names_label,    ///< BSSY, and LEPC with a target: holds an offset but goes on
   own_address,    ///< LEPC without a target
   jump,           ///< BRA, WARPSYNC.COLLECTIVE
-  jump_table,     ///< BRX
+  jump_table,     ///< BRX, BRXU
   call,           ///< CALL.REL to a label
   call_pointer,   ///< CALL.REL through a register, into the same section
   call_absolute,  ///< CALL.ABS, into another section or the driver

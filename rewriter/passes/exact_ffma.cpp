@@ -19,6 +19,10 @@ constexpr std::size_t kMostRoutines = 8;
 constexpr Demand kRoutineScratch{ExactSequence::kScratch.pairs + 1,
                                  ExactSequence::kScratch.singles + 3};
 
+/// With copies of two operands, and a register for a predicate's value.
+constexpr Demand kLargestInPlace{ExactSequence::kScratch.pairs,
+                                 ExactSequence::kScratch.singles + 3};
+
 struct Routine {
   FloatMode mode;  // without saturation, which the caller applies
   Assignment registers;
@@ -186,7 +190,9 @@ class ExactRule {
     }
     auto predicate = highest_predicate(always_free_);
     if (!predicate) predicate = choose_predicate(site);
-    if (!registers || !predicate) return nullptr;
+    if (!registers || !predicate ||
+        (site.scratch.obtainable() - set_of(*registers)).general_count() == 0)
+      return nullptr;
     write_routine(
         site, routines_.emplace_back(Routine{mode, *registers, *predicate, function_.new_label()}));
     return &routines_.back();
@@ -234,15 +240,23 @@ bool split_is_exact(const ir::Instruction& instruction) {
 }
 
 Status make_ffma_exact(ir::Function& function, const Selection& selected) {
-  const analysis::RegisterUse use(function);
+  analysis::RegisterUse use(function);
   const unsigned count = analysis::register_limits(function).largest;
   RegisterSet always_free = RegisterSet::everything();
   std::size_t sites = 0;
-  for_each_selected(function, use, selected,
-                    [&](const ir::Instruction& ffma, const analysis::Point& point) {
-                      always_free &= free_registers(ffma, point, count);
-                      ++sites;
-                    });
+  bool crowded = false;
+  for_each_selected(
+      function, use, selected, [&](const ir::Instruction& ffma, const analysis::Point& point) {
+        always_free &= free_registers(ffma, point, count);
+        ++sites;
+        const RegisterSet reachable =
+            point.existing(count) - point.unwaitable - ffma.effects.reads - ffma.effects.writes;
+        crowded = crowded || !assign(reachable, kLargestInPlace);
+      });
+  if (crowded) {
+    make_all_accesses_waitable(function);
+    use = analysis::RegisterUse(function);
+  }
   return expand(function, use, count, selected,
                 ExactRule(function, always_free, sites > kMostInPlace));
 }

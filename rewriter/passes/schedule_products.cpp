@@ -1,7 +1,5 @@
 #include "rewriter/passes/schedule_products.hpp"
 
-#include <cstdlib>
-
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
 #include "rewriter/passes/reuse.hpp"
@@ -195,10 +193,7 @@ class Scheduler {
     if (!splits_[next_] && !may_insert_here()) return false;
     const Cycle ready = ready_time();
     const Cycle now = first_fp32_cycle();
-    static const int lead = std::getenv("LEAD") ? std::atoi(std::getenv("LEAD")) : 4;
-    static const int batch = std::getenv("BATCH") ? std::atoi(std::getenv("BATCH")) : 0;
-    const bool in_batch = !output_.empty() && !output_.back().origin;
-    const Cycle horizon = now < ready ? kIdleHorizon : batch ? (in_batch ? batch : 0) : lead;
+    const Cycle horizon = now < ready ? kIdleHorizon : Cycle{isa::kSamePipeLatency};
     Window window;
     for (std::size_t index = next_;
          index < input_.size() && original_time_[index] - original_time_[next_] < horizon;

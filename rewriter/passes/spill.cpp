@@ -41,6 +41,25 @@ bool needs_stack_pointer_back(const ir::Instruction& instruction) {
          (number(access->data) <= 1 && number(access->data) + std::max(access->words, 1U) > 1);
 }
 
+/// Lets `scoreboard` cover each late access to `registers` that no scoreboard covers.
+void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
+                         unsigned scoreboard) {
+  for (ir::Block& block : function.blocks) {
+    for (ir::Instruction& instruction : block.instructions) {
+      isa::Word& word = instruction.word;
+      const isa::Effects& effects = instruction.effects;
+      if (effects.unit != isa::Unit::variable || isa::kWriteBarrier.get(word) != isa::kNoBarrier)
+        continue;
+      if (effects.writes.intersects(registers)) {
+        word = isa::kWriteBarrier.set(word, scoreboard);
+      } else if (effects.reads.intersects(registers) &&
+                 isa::kReadBarrier.get(word) == isa::kNoBarrier) {
+        word = isa::kReadBarrier.set(word, scoreboard);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 SpillArea::SpillArea(const ir::Function& function) : arch_(function.arch) {
@@ -62,21 +81,11 @@ SpillArea::SpillArea(const ir::Function& function) : arch_(function.arch) {
 void SpillArea::finish(ir::Function& function) const {
   if (bytes_ == 0) return;
   function.resources.added_stack += bytes_;
-  for (ir::Block& block : function.blocks) {
-    for (ir::Instruction& instruction : block.instructions) {
-      isa::Word& word = instruction.word;
-      if (instruction.effects.unit != isa::Unit::variable ||
-          isa::kWriteBarrier.get(word) != isa::kNoBarrier) {
-        continue;
-      }
-      if (instruction.effects.writes.contains(Reg::stack_pointer)) {
-        word = isa::kWriteBarrier.set(word, scoreboard_);
-      } else if (instruction.effects.reads.contains(Reg::stack_pointer) &&
-                 isa::kReadBarrier.get(word) == isa::kNoBarrier) {
-        word = isa::kReadBarrier.set(word, scoreboard_);
-      }
-    }
-  }
+  cover_late_accesses(function, RegisterSet::of(Reg::stack_pointer), scoreboard_);
+}
+
+void make_all_accesses_waitable(ir::Function& function) {
+  cover_late_accesses(function, RegisterSet::all_general(), SpillArea(function).scoreboard());
 }
 
 Failure SpillArea::no_register(const ir::Instruction& instruction) const {

@@ -33,6 +33,10 @@ class SpillArea {
   unsigned bytes_ = 0;
 };
 
+/// Gives a scoreboard to each variable-latency instruction that has none, so that a wait can free
+/// its registers. For functions in which too few could be spilled otherwise.
+void make_all_accesses_waitable(ir::Function& function);
+
 /// Frees live registers for stretches of one block, whose instructions are visited in order. A
 /// value stays on the stack until the last borrower before its next use. R1 is lowered meanwhile,
 /// as for `alloca`, so the existing frame and any stack arguments keep their addresses.
