@@ -26,7 +26,7 @@ Status inspect_cubin(ByteView bytes, const Policy& policy, ImageAudit& audit) {
   FFMAFIX_TRY(const cubin::Cubin file, cubin::read(bytes));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   audit.architecture = target.name();
-  audit.concerned = concerns(policy, ImageKind::cubin, target.sm);
+  audit.concerned = audit.concerned && concerns(policy, ImageKind::cubin, target.sm);
   for (const cubin::Section& section : file.sections) {
     if (!cubin::is_code(section)) continue;
     if (!isa::arch_of(target.sm)) {
@@ -102,7 +102,7 @@ Result<ImageAudit> audit_image(const Image& image, const Policy& policy) {
                    .kind = image.kind,
                    .architecture = image.architecture,
                    .hidden = image.reach == Reach::hidden,
-                   .concerned = concerns(policy, image.kind, image.sm)};
+                   .concerned = concerns(policy, image)};
   if (const Status status = inspect(image, policy, audit); !status) {
     if (!audit.hidden) return Failure(status.error());
     audit.uninspected = status.error().cause;

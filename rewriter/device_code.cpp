@@ -91,6 +91,14 @@ bool concerns(const Policy& policy, ImageKind kind, unsigned sm) {
   return treatment_of(policy, sm) != Treatment::pass;
 }
 
+bool concerns(const Policy& policy, const Image& image) {
+  // The driver may link cubins and PTX again, but not LTO IR. Cubins for unsupported cards come
+  // with NVIDIA's device runtime; if the program has such code, the result of its link shows it.
+  const bool unreadable = image.kind == ImageKind::lto_ir ||
+                          (image.kind == ImageKind::cubin && !is_supported(image.sm));
+  return !(image.already_linked && unreadable) && concerns(policy, image.kind, image.sm);
+}
+
 Failure in_image(Error error, const Image& image) {
   if (!image.architecture.empty()) error = in_file(std::move(error), image.architecture).value();
   if (!image.location.empty()) error = in_file(std::move(error), image.location).value();

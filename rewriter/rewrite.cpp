@@ -37,8 +37,8 @@ Result<bool> has_code(const Image& image) {
 Status check_architectures(const std::vector<Image>& images, const Policy& policy) {
   std::set<unsigned> refused;
   for (const Image& image : images) {
-    if (!is_reachable_cubin(image) || image.sm == 0 || refused.contains(image.sm) ||
-        treatment_of(policy, image.sm) != Treatment::refuse) {
+    if (!is_reachable_cubin(image) || image.sm == 0 || !concerns(policy, image) ||
+        refused.contains(image.sm) || treatment_of(policy, image.sm) != Treatment::refuse) {
       continue;
     }
     const Result<bool> code = has_code(image);
@@ -63,7 +63,7 @@ Result<Packed> pack_like(const Image& image, Bytes cubin) {
 
 Result<Treated> treat(const Image& image, const Policy& policy) {
   if (!is_reachable_cubin(image)) return Treated{};
-  if (!concerns(policy, image.kind, image.sm)) {
+  if (!concerns(policy, image)) {
     return Treated{CubinReport{.architecture = image.architecture, .outcome = Outcome::passed}};
   }
   FFMAFIX_TRY(const Bytes cubin, unpack(image.payload));
@@ -81,10 +81,12 @@ void drop_ptx(std::span<const Image> images, std::span<Treated> treated, const P
   const bool has_cubin = std::ranges::any_of(treated, [](const Treated& image) {
     return image.report && image.report->outcome != Outcome::passed;
   });
-  if (!has_cubin || std::ranges::count(images, ImageKind::lto_ir, &Image::kind) != 0) return;
+  const bool has_lto = std::ranges::any_of(images, [&](const Image& image) {
+    return image.kind == ImageKind::lto_ir && !image.already_linked;
+  });
+  if (!has_cubin || has_lto) return;
   for (std::size_t i = 0; i < images.size(); ++i) {
-    treated[i].dropped =
-        images[i].kind == ImageKind::ptx && concerns(policy, images[i].kind, images[i].sm);
+    treated[i].dropped = images[i].kind == ImageKind::ptx && concerns(policy, images[i]);
   }
 }
 
@@ -158,7 +160,7 @@ Result<Rewrite> rewrite(ByteView file, std::string_view name, const Policy& poli
       result.report.cubins.push_back({place, std::move(*treated[i].report)});
     } else if (treated[i].dropped) {
       ++result.dropped_ptx;
-    } else if (concerns(policy, image.kind, image.sm)) {
+    } else if (concerns(policy, image)) {
       untouched.push_back(image);
       if (image.kind == ImageKind::ptx)
         result.report.kept_ptx.push_back({place, image.architecture});

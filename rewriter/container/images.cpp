@@ -12,10 +12,11 @@ namespace {
 
 using Images = std::vector<Image>;
 
-void add_fatbin(Images& images, const Fatbin& fatbin, const std::string& location, Reach reach) {
+void add_fatbin(Images& images, const Fatbin& fatbin, const std::string& location, Reach reach,
+                bool already_linked = false) {
   for (const FatbinEntry& entry : fatbin.entries) {
-    images.push_back(
-        {location, entry.kind, entry.sm, entry.architecture(), reach, fatbin.bytes, entry.payload});
+    images.push_back({location, entry.kind, entry.sm, entry.architecture(), reach, fatbin.bytes,
+                      entry.payload, already_linked});
   }
 }
 
@@ -52,8 +53,10 @@ Result<Images> host_images(ByteView file) {
   Images images;
   for (std::size_t i = 0; i < host.fatbins.size(); ++i) {
     const HostFatbin& held = host.fatbins[i];
+    const bool already_linked = host.elf.header.e_type != ET_REL && held.movable &&
+                                host.elf.sections[*held.section].name == kRelocatableFatbinSection;
     add_fatbin(images, held.fatbin, fmt::format("fatbin {}", i + 1),
-               held.movable ? Reach::free : Reach::in_place);
+               held.movable ? Reach::free : Reach::in_place, already_linked);
     if (images.size() > kMaxImages) return over_limit("images", kMaxImages);
   }
   add_loose(images, file, host.loose);

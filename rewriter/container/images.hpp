@@ -25,6 +25,8 @@ struct Image {
   Reach reach = Reach::free;
   ByteView fatbin;  ///< that holds it, if one does
   Payload payload;
+  /// Relocatable code that a linked file keeps beside the result of its device link.
+  bool already_linked = false;
 };
 
 /// Every image in a cubin, PTX file, fatbin, object, archive, shared library or executable, in an

@@ -14,14 +14,14 @@ using Group = std::vector<const ImageAudit*>;
 /// Images with equal keys share a line. Shorter names come first, which orders them by number.
 auto key_of(const ImageAudit& image) {
   return std::tuple(image.hidden, image.kind, image.architecture.size(), image.architecture,
-                    image.uninspected);
+                    image.uninspected, image.concerned);
 }
 
 std::string title_of(const ImageAudit& image) {
   std::string title = image.architecture.empty() ? "device code" : printable(image.architecture);
   if (image.kind == ImageKind::ptx) title += " PTX";
   if (image.hidden) title += ", hidden in data";
-  if (!image.concerned) title += " (for other cards)";
+  if (!image.concerned) title += " (does not count)";
   return title;
 }
 

@@ -146,6 +146,8 @@ def part_rewrite(bench):
 
     for path in (*files.glob("program*"), library_path("curand"), library_path("cublas")):
         bench.check(f"rewrite {path.name}", rewrite_and_strip, path)
+    if bench.failures:
+        return  # the workloads would fall back on the originals
     start, places = bench.pool.submit, {"PREBUILT_FILES": copies, "PREBUILT_LIBRARIES": copies}
     for name in ("runtime", "curand", "cublas"):
         jobs = start(bench.work, name, **places), start(bench.work, name)
@@ -169,6 +171,8 @@ def part_cublaslt(bench):
         return run([bench.ffmafix, "verify", original, copy]).stdout.strip()[-200:]
 
     bench.check("rewrite cuBLASLt", rewrite_in_bounded_heap)
+    if bench.failures:
+        return
     ours = bench.pool.submit(bench.work, "cublas", PREBUILT_LIBRARIES=bench.folder)
     bench.check(
         "SGEMM from the copy", within_rounding, ours, bench.pool.submit(bench.work, "cublas")

@@ -44,6 +44,15 @@ TEST_F(Audit, NeverCallsCleanAnArchitectureThatItCannotRead) {
   EXPECT_EQ(ffmafix({"audit", "k87.cubin", "--allow-arch", "sm_87"}).code, 0);
 }
 
+TEST_F(Audit, CountsLtoCodeInAnObjectButNotOnceItIsLinked) {
+  folder.write("k.cu", "__global__ void k(int* p) { ++*p; }\nint main() { k<<<1, 1>>>(nullptr); }");
+  shell("nvcc -gencode arch=compute_80,code=lto_80 -dc k.cu && nvcc -arch=sm_80 -dlto k.o -o k");
+  EXPECT_EQ(ffmafix({"audit", "k.o"}).code, 1);
+  const auto linked = ffmafix({"audit", "k"});
+  EXPECT_EQ(linked.code, 0);
+  EXPECT_THAT(linked.out, HasSubstr("lto_80 (does not count)"));
+}
+
 TEST_F(Audit, KeepsHostileNamesAsTextOnATerminalAndInJson) {
   std::string cubin = read_text(folder / "k.cubin");
   const std::string name = "\x1b\"\\\n\xff}";
