@@ -45,6 +45,8 @@ TEST_F(Audit, NeverCallsCleanAnArchitectureThatItCannotRead) {
 }
 
 TEST_F(Audit, CountsLtoCodeInAnObjectButNotOnceItIsLinked) {
+  // Not every packaging of a toolkit can link LTO code; the one that setup.sh installs can.
+  FFMAFIX_NEED(toolkit, older_toolkit());
   folder.write("k.cu", "__global__ void k(int* p) { ++*p; }\nint main() { k<<<1, 1>>>(nullptr); }");
   shell("nvcc -gencode arch=compute_80,code=lto_80 -dc k.cu && nvcc -arch=sm_80 -dlto k.o -o k");
   EXPECT_EQ(ffmafix({"audit", "k.o"}).code, 1);
