@@ -41,8 +41,8 @@ struct Path {
   Flight new_flight;    // of inserted instructions
   unsigned waited = 0;  // scoreboards, since the last original instruction
   Cycle next_slot = 0;  // when that one's stall in the original ends
-  std::array<Cycle, isa::kNoBarrier + 1>
-      seen_from{};  // when a wait sees each scoreboard's last setter
+  std::optional<Step>
+      unseen;  // the last step, if a wait would come too soon to see its scoreboards
 
   void merge(const Path& other) {
     const Cycle shift = clock.now - other.clock.now;
@@ -50,8 +50,7 @@ struct Path {
     new_flight.merge(other.new_flight);
     waited &= other.waited;
     next_slot = std::max(next_slot, other.next_slot + shift);
-    for (unsigned i = 0; i < seen_from.size(); ++i)
-      seen_from[i] = std::max(seen_from[i], other.seen_from[i] + shift);
+    if (!unseen) unseen = other.unseen;
     clock.merge(other.clock);
   }
 };
@@ -99,7 +98,7 @@ class BlockTimer {
     const Instruction& now = versions_.rewritten[step.at];
     const Instruction* old =
         step.role == Role::inserted ? nullptr : &versions_.original[step.origin];
-    wait(now, old);
+    wait(now);
     if (old != nullptr) FFMAFIX_CHECK(take_slot(step, *old));
     const RegisterSet new_reads =
         old != nullptr ? now.effects.reads - old->effects.reads : now.effects.reads;
@@ -112,23 +111,32 @@ class BlockTimer {
       return versions_.fault(step.origin, step.at,
                              "overwrites " + isa::print(early) + ", which is still in flight");
     }
-    if (!new_writes.empty() && new_writes.general_extent() + kUnusableRegisters > registers_) {
+    if ((!new_writes.empty() && new_writes.general_extent() + kUnusableRegisters > registers_) ||
+        new_reads.general_extent() > registers_) {
       return versions_.fault(step.origin, step.at,
-                             "writes a register beyond the count of " + std::to_string(registers_));
+                             "uses a register beyond the count of " + std::to_string(registers_));
     }
-    advance(now, old, new_reads, new_writes);
+    advance(step, old, new_reads, new_writes);
     return {};
   }
 
-  void wait(const Instruction& now, const Instruction* old) {
-    auto mask = unsigned(isa::kWaitMask.get(now.word));
-    for (unsigned i = 0; mask >> i != 0; ++i) {
-      const bool is_originals = old != nullptr && (isa::kWaitMask.get(old->word) >> i & 1) != 0;
-      if (path_.clock.now < path_.seen_from[i] && !is_originals) mask &= ~(1U << i);
-    }
+  Flight& flight_of(const Step& step) {
+    return step.role == Role::inserted ? path_.new_flight : path_.flight;
+  }
+
+  void wait(const Instruction& now) {
+    const auto mask = unsigned(isa::kWaitMask.get(now.word));
+    if (mask == 0) return;
     path_.flight.wait(mask);
     path_.new_flight.wait(mask);
-    path_.waited |= mask;
+    unsigned missed = 0;
+    if (const std::optional<Step>& last = path_.unseen) {
+      flight_of(*last).issue(versions_.original.arch, versions_.rewritten[last->at]);
+      const isa::Word word = versions_.original[std::min(last->origin, block_.end - 1)].word;
+      if (last->role != Role::inserted && cycles_of(word) >= kScoreboardDelay)
+        missed = 1U << isa::kReadBarrier.get(word) | 1U << isa::kWriteBarrier.get(word);
+    }
+    path_.waited |= mask & ~missed;
   }
 
   Status take_slot(const Step& step, const Instruction& old) {
@@ -208,14 +216,13 @@ class BlockTimer {
            (isa::kWaitMask.get(old.word) & ~path_.waited) == 0;
   }
 
-  void advance(const Instruction& now, const Instruction* old, const RegisterSet& new_reads,
+  void advance(const Step& step, const Instruction* old, const RegisterSet& new_reads,
                const RegisterSet& new_writes) {
+    const Instruction& now = versions_.rewritten[step.at];
     path_.flight.learn_from(now);
-    (old != nullptr ? path_.flight : path_.new_flight).issue(versions_.original.arch, now);
+    flight_of(step).issue(versions_.original.arch, now);
     path_.clock.issue(now, new_reads, new_writes);
-    for (const isa::Field scoreboard : {isa::kReadBarrier, isa::kWriteBarrier}) {
-      path_.seen_from[scoreboard.get(now.word)] = path_.clock.now + kScoreboardDelay;
-    }
+    path_.unseen = cycles_of(now.word) < kScoreboardDelay ? std::optional(step) : std::nullopt;
     if (now.effects.mnemonic == "USETMAXREG") {
       const auto requested = unsigned(kRequestedRegisters.get(now.word));
       registers_ = isa::is_unguarded(now.word) ? requested : std::min(requested, registers_);

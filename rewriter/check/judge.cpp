@@ -48,8 +48,8 @@ bool is_split(const Terms& terms, const Term& ffma, Value found, Input guard) {
           (is_product(sum.inputs[1]) && is_same(sum.inputs[0], ffma.inputs[2])));
 }
 
-/// Terms whose inputs are earlier ones of the list. The last two are to be equal. An unknown's
-/// `bits` are 0 to 2 for an operand, and higher for a value on which nothing may depend.
+/// Terms whose inputs are earlier ones of the list. The last two are to be equal. An unknown is the
+/// operand that its `bits` number.
 class Formula {
  public:
   /// Immediate operands from `first_variable` on are taken for variables, so that one formula
@@ -68,6 +68,9 @@ class Formula {
     list_.insert(list_.end(), std::begin(results), std::end(results));
   }
 
+  /// Whether it depends on the operands alone, and is of a size that we compute.
+  bool is_closed() const { return is_closed_; }
+
   std::string key() const {
     Bytes bytes;
     bytes.reserve(16 * list_.size());
@@ -84,7 +87,6 @@ class Formula {
   }
 
   bool holds() const {
-    if (list_.size() > kLongestFormula) return false;
     const DefaultFloatEnvironment environment;
     const Input& b = list_.back().inputs[1];
     const bool is_b_fixed = list_[b.value].op == Op::immediate;
@@ -118,16 +120,14 @@ class Formula {
   Value position_for(Value value) {
     value = terms_.given(guard_, value);
     if (const Value* known = position_of(value)) return Value(known - sources_.data());
-    Term term = ++visited_ < kLongestFormula ? with_positions(terms_[value]) : Term{};
-    if (term.op == Op::unknown) term.bits = std::uint32_t(3 + list_.size());
-    append(value, term);
+    is_closed_ = is_closed_ && terms_[value].op != Op::unknown && ++visited_ < kLongestFormula;
+    if (!is_closed_) return 0;
+    append(value, with_positions(terms_[value]));
     return Value(list_.size() - 1);
   }
 
   /// The operand's sign is undone, so that what enters the FFMA is as hard as it was made.
-  std::uint64_t unknown_value(const Term& term, const Operands& operands) const {
-    if (term.bits >= 3)
-      return (operands[0] ^ operands[2] >> 3) * (2 * term.bits + 1) % 2 * (operands[1] + term.bits);
+  std::uint64_t operand_value(const Term& term, const Operands& operands) const {
     return operands[term.bits] ^ (list_.back().inputs[term.bits].negated ? 0x80000000 : 0);
   }
 
@@ -137,7 +137,7 @@ class Formula {
       const Term& term = list_[i];
       const auto& [a, b, c] = term.inputs;
       values[i] = term.op == Op::unknown
-                      ? unknown_value(term, operands)
+                      ? operand_value(term, operands)
                       : compute(term, {values[a.value], values[b.value], values[c.value]});
       if (term.op == Op::any_lane && another_lane_votes) values[i] = 1;
     }
@@ -149,6 +149,7 @@ class Formula {
   std::vector<Term> list_;
   std::vector<Value> sources_;  // what each of `list_` stands for
   std::size_t visited_ = 0;
+  bool is_closed_ = true;
 };
 
 }  // namespace
@@ -158,6 +159,7 @@ Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Inpu
   if (is_split(terms, wanted, found, guard)) return Verdict::split;
   for (const unsigned first_variable : {1, 2, 3}) {
     const Formula formula(terms, wanted, found, guard, first_variable);
+    if (!formula.is_closed()) break;
     const auto [entry, is_new] = agrees_.try_emplace(formula.key());
     if (is_new) entry->second = formula.holds();
     if (entry->second) return Verdict::exact;

@@ -8,7 +8,7 @@
 namespace ffmafix::check {
 namespace {
 
-constexpr unsigned kRandomOperands = 1536;
+constexpr unsigned kRandomOperands = 1024, kNearTies = 512;
 constexpr std::uint32_t kSign = 0x80000000, kFraction = 0x007fffff;
 constexpr int kFractionBits = 23, kBias = 127;
 
@@ -73,6 +73,30 @@ Operands random_operands(std::optional<std::uint32_t> fixed_b, Dice& dice) {
   return {a, b, addend_for(std::bit_cast<float>(a) * factor, dice)};
 }
 
+/// An odd number's inverse modulo 2^32, by Newton's iteration.
+std::uint32_t inverse_of(std::uint32_t odd) {
+  std::uint32_t inverse = odd;
+  for (int step = 0; step < 4; ++step) inverse *= 2 - odd * inverse;
+  return inverse;
+}
+
+/// A product with a long run of equal bits above its last few, and an addend so large that the run
+/// begins with half of the sum's last place. Only those few bits then decide the rounding.
+Operands near_tie(std::optional<std::uint32_t> fixed_b, Dice& dice) {
+  const int step = dice.between(0, 11);
+  const bool is_conjugate = !fixed_b && dice.between(0, 1) == 0;  // (1 + x)(1 - x)
+  const std::uint32_t b = fixed_b.value_or(dice.number(
+      dice.between(-9, 9), is_conjugate ? -(2U << step) & kFraction : dice.bits() & kFraction));
+  const std::uint32_t significand = (b & kFraction) | (kFraction + 1);
+  const std::uint32_t fraction =
+      is_conjugate ? 1U << step
+                   : dice.between(-3, 3) * inverse_of(significand >> std::countr_zero(significand));
+  const std::uint32_t a = dice.number(dice.between(-9, 9), fraction & kFraction);
+  const auto product = float(double{std::bit_cast<float>(a)} * std::bit_cast<float>(b));
+  const int zeros = std::countr_zero(std::bit_cast<std::uint32_t>(product) | (kFraction + 1));
+  return {a, b, dice.number(exponent_of(product) + zeros + 1, dice.bits() & kFraction)};
+}
+
 }  // namespace
 
 std::vector<Operands> hard_operands(std::optional<std::uint32_t> fixed_b) {
@@ -86,6 +110,7 @@ std::vector<Operands> hard_operands(std::optional<std::uint32_t> fixed_b) {
     }
   }
   for (unsigned i = 0; i < kRandomOperands; ++i) list.push_back(random_operands(fixed_b, dice));
+  for (unsigned i = 0; i < kNearTies; ++i) list.push_back(near_tie(fixed_b, dice));
   return list;
 }
 

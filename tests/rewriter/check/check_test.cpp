@@ -143,6 +143,18 @@ TEST(Check, RefusesADeadRegisterThatAStoreHasYetToRead) {
   EXPECT_EQ(verdict(store + wait + kFfma, store + wait + split_through("R7")), "accepted");
 }
 
+TEST(Check, KnowsThatAWaitMissesAScoreboardSetInTheCycleBefore) {
+  const auto with_store_after = [](const std::string& control) {
+    const std::string load = "[B------:R-:W0:-:S02] LDS R2, [R0] ;", store = "STS [R0], R7 ;",
+                      waits = "[B0-----:R-:W-:Y:S04] ";
+    return verdict(
+        load + store + waits + kFfma,
+        load + control + store + waits + "FMUL R7, R2, -R3 ;" + stall(4) + "FADD R4, R7, R4 ;");
+  };
+  EXPECT_EQ(with_store_after("[B------:R0:W-:-:S02] "), "accepted");
+  EXPECT_REFUSED(with_store_after("[B------:R0:W-:-:S01] "), "R7, which is still in flight");
+}
+
 TEST(Check, FollowsWhatIsInFlightAroundALoop) {
   const std::string store = "STS [R0], R7 ; @P0 BRA 0x0 ;", define = stall(5) + "MOV R7, R9 ;";
   EXPECT_REFUSED(verdict(kFfma + define + store, split_through("R7") + define + store),

@@ -33,15 +33,19 @@ void expect_accepted(ByteView original, Mode mode, const std::string& name) {
 
 class CheckOfRewrites : public testing::TestWithParam<test::ToolkitChoice> {};
 
-TEST_P(CheckOfRewrites, AcceptsTheSharedKernelsOnEveryTarget) {
+TEST_P(CheckOfRewrites, AcceptsTheSharedKernels) {
   FFMAFIX_NEED(const test::Toolkit toolkit, test::toolkit_of(GetParam()));
   const std::vector<test::Source> sources = test::shared_kernels();
   test::parallel_for(sources.size(), [&](std::size_t i) {
-    for (const std::string& target : toolkit.targets()) {
-      if (!sources[i].supports(target)) continue;
-      const Bytes cubin = must(test::compile_cubin(toolkit, sources[i], {.target = target}));
+    // The corpus tests translate, and so check, every combination; a sample takes the targets in
+    // turn.
+    const std::vector<std::string> targets = toolkit.targets();
+    for (std::size_t t = 0; t < targets.size(); ++t) {
+      if (!sources[i].supports(targets[t]) || (!test::full_sweep() && i % targets.size() != t))
+        continue;
+      const Bytes cubin = must(test::compile_cubin(toolkit, sources[i], {.target = targets[t]}));
       for (const Mode mode : test::kModes)
-        expect_accepted(cubin, mode, sources[i].name + " for " + target);
+        expect_accepted(cubin, mode, sources[i].name + " for " + targets[t]);
     }
   });
 }
@@ -86,9 +90,9 @@ std::string harm_of(ByteView faulty, ByteView faultless, const std::string& kern
 TEST(PlantedFaults, AreCaughtOrShownHarmless) {
   FFMAFIX_NEED(const test::Toolkit toolkit, test::older_toolkit());
   const std::string kernels[] = {
-      "div_sqrt",          "early_exits",    "function_pointer", "launch_bounds", "local_frame",
-      "loop_branch",       "noinline_calls", "operand_forms",    "predication",   "recursion",
-      "separate_function", "switch_table",   "warp_collectives"};
+      "div_sqrt",          "early_exits",    "function_pointer", "launch_bounds",   "local_frame",
+      "loop_branch",       "noinline_calls", "operand_forms",    "predication",     "recursion",
+      "separate_function", "switch_table",   "switch_tree",      "warp_collectives"};
   const std::string targets[] = {"sm_70", "sm_75", "sm_80", "sm_86", "sm_90"};
   const unsigned wanted = test::full_sweep() ? 20'000 : 1000;
   std::mt19937 dice(1);
