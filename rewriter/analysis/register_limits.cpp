@@ -24,28 +24,14 @@ unsigned resident_warp_limit(isa::Arch arch) {
   return arch == isa::Arch::sm_86 || arch == isa::Arch::sm_89 ? 12 : 16;
 }
 
-bool sets_register_count(const ir::Function& function) {
-  return std::ranges::any_of(function.blocks, [](const ir::Block& block) {
-    return std::ranges::any_of(block.instructions, [](const ir::Instruction& instruction) {
-      return register_count_set_by(instruction).has_value();
-    });
-  });
-}
-
 }  // namespace
-
-std::optional<unsigned> register_count_set_by(const ir::Instruction& instruction) {
-  constexpr isa::Field kCount{32, 10};
-  if (instruction.effects.mnemonic != "USETMAXREG") return std::nullopt;
-  return kCount.get(instruction.word);
-}
 
 unsigned RegisterLimits::next_step() const { return std::min(largest, free_of_cost + kUnit); }
 
 RegisterLimits register_limits(const ir::Function& function) {
   const ir::Resources& resources = function.resources;
   const unsigned count = std::min(resources.register_count, kMaxCount);
-  if (function.linkage != ir::Linkage::kernel || sets_register_count(function)) {
+  if (function.linkage != ir::Linkage::kernel || ir::sets_register_count(function)) {
     return {count, count};
   }
   const unsigned warps = warps_per_partition(count);

@@ -18,7 +18,4 @@ struct RegisterLimits {
 /// A function other than a kernel cannot grow, and neither can a kernel that sets its own count.
 RegisterLimits register_limits(const ir::Function& function);
 
-/// The register count that a USETMAXREG puts in force.
-std::optional<unsigned> register_count_set_by(const ir::Instruction& instruction);
-
 }  // namespace ffmafix::analysis

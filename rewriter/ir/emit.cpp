@@ -91,8 +91,10 @@ EmittedCode emit(const Function& function) {
     }
   }
   cubin::OffsetMap map = map_offsets(function, layout, bytes.size());
-  return {std::move(bytes), std::move(map), register_extent(function) + kReservedRegisters,
-          function.resources.added_stack};
+  // A kernel that sets its own count names registers above the one that it is launched with.
+  const unsigned registers =
+      sets_register_count(function) ? 0 : register_extent(function) + kReservedRegisters;
+  return {std::move(bytes), std::move(map), registers, function.resources.added_stack};
 }
 
 }  // namespace ffmafix::ir

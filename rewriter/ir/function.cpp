@@ -1,5 +1,7 @@
 #include "rewriter/ir/function.hpp"
 
+#include <algorithm>
+
 namespace ffmafix::ir {
 
 Instruction make_instruction(isa::Arch arch, isa::Word word) {
@@ -36,6 +38,20 @@ unsigned register_extent(const Function& function) {
     }
   }
   return named.general_extent();
+}
+
+std::optional<unsigned> register_count_set_by(const Instruction& instruction) {
+  constexpr isa::Field kCount{32, 10};
+  if (instruction.effects.mnemonic != "USETMAXREG") return std::nullopt;
+  return kCount.get(instruction.word);
+}
+
+bool sets_register_count(const Function& function) {
+  return std::ranges::any_of(function.blocks, [](const Block& block) {
+    return std::ranges::any_of(block.instructions, [](const Instruction& instruction) {
+      return register_count_set_by(instruction).has_value();
+    });
+  });
 }
 
 }  // namespace ffmafix::ir

@@ -85,6 +85,10 @@ std::size_t closing_block(const Function& function);
 /// One more than the highest general register that the code names.
 unsigned register_extent(const Function& function);
 
+/// The register count that a USETMAXREG puts in force.
+std::optional<unsigned> register_count_set_by(const Instruction& instruction);
+bool sets_register_count(const Function& function);
+
 /// The hardware keeps two registers above those that code may name.
 inline constexpr unsigned kReservedRegisters = 2;
 

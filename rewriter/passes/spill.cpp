@@ -55,7 +55,11 @@ void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
       } else if (effects.reads.intersects(registers) &&
                  isa::kReadBarrier.get(word) == isa::kNoBarrier) {
         word = isa::kReadBarrier.set(word, scoreboard);
+      } else {
+        continue;
       }
+      // A wait in the very next cycle would not see it.
+      if (isa::kStall.get(word) == 1) word = isa::with_stall(word, isa::kScoreboardLatency);
     }
   }
 }
