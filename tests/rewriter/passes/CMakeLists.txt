@@ -1,0 +1,1 @@
+ffmafix_test(passes LINKS ffmafix_rewriter_passes ffmafix_test_support)
