@@ -1,5 +1,7 @@
 // Times a compile through ffmafix-nvcc against stock nvcc's, in turns within one run.
 //   nvcc_benchmark [ROUNDS [SOURCE...]]
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -19,14 +21,29 @@ namespace fs = std::filesystem;
 constexpr const char* kSources[] = {"tests/command-lines/axpy.cu", "samples/matmul.cu",
                                     "samples/waves.cu"};
 
+/// In seconds. On a busy machine the processor's time is the steadier of the two.
+struct Time {
+  double wall = 0;
+  double processor = 0;
+};
+
+Time now() {
+  rusage usage{};
+  ::getrusage(RUSAGE_CHILDREN, &usage);
+  const auto seconds = [](timeval time) { return time.tv_sec + time.tv_usec / 1e6; };
+  return {
+      std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(),
+      seconds(usage.ru_utime) + seconds(usage.ru_stime)};
+}
+
 /// With a dependency file, as CMake compiles.
-double seconds_to_compile(const fs::path& compiler, const fs::path& source,
-                          const Toolkit& toolkit) {
+Time time_to_compile(const fs::path& compiler, const fs::path& source, const Toolkit& toolkit) {
   const TemporaryFolder folder;
-  const auto start = std::chrono::steady_clock::now();
+  const Time start = now();
   must(output_of({.words = {compiler, "-arch=sm_80", "-MD", "-c", source, "-o", folder / "k.o"},
                   .environment = {{"FFMAFIX_NVCC", toolkit.nvcc}}}));
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const Time end = now();
+  return {end.wall - start.wall, end.processor - start.processor};
 }
 
 double median(std::vector<double> values) {
@@ -35,15 +52,16 @@ double median(std::vector<double> values) {
 }
 
 void compare(const fs::path& source, int rounds, const Toolkit& toolkit) {
-  std::vector<double> stock;
-  std::vector<double> ratios;
+  std::vector<double> wall;
+  std::vector<double> processor;
   for (int round = 0; round < rounds; ++round) {
-    stock.push_back(seconds_to_compile(toolkit.nvcc, source, toolkit));
-    ratios.push_back(seconds_to_compile(build_path("bin/ffmafix-nvcc"), source, toolkit) /
-                     stock.back());
+    const Time stock = time_to_compile(toolkit.nvcc, source, toolkit);
+    const Time ours = time_to_compile(build_path("bin/ffmafix-nvcc"), source, toolkit);
+    wall.push_back(ours.wall / stock.wall);
+    processor.push_back(ours.processor / stock.processor);
   }
-  fmt::print("{:<24} stock {:.3f} s, wrapper {:.3f} times that (medians of {} pairs)\n",
-             source.filename().string(), median(stock), median(ratios), rounds);
+  fmt::print("{:<16} wall time {:.3f} of stock's, processor time {:.3f} (medians of {} pairs)\n",
+             source.filename().string(), median(wall), median(processor), rounds);
   std::fflush(stdout);
 }
 
