@@ -77,6 +77,9 @@ class ReuseCache {
                false, is_new};
     }
     for (Entry& entry : entries_) {
+      // ptxas also flags a register for a reader on another pipe, which uses the entry up.
+      if (instruction.effects.unit != Unit::fp32 && instruction.effects.reads.contains(entry.reg))
+        entry = {};
       if (instruction.effects.writes.contains(entry.reg))
         entry = {entry.reg, true, entry.is_new || is_new};
     }

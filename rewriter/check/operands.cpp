@@ -8,7 +8,7 @@
 namespace ffmafix::check {
 namespace {
 
-constexpr unsigned kRandomOperands = 1024, kNearTies = 512;
+constexpr unsigned kRandomOperands = 3072, kNearTies = 512;
 constexpr std::uint32_t kSign = 0x80000000, kFraction = 0x007fffff;
 constexpr int kFractionBits = 23, kBias = 127;
 
@@ -25,8 +25,9 @@ class Dice {
   std::uint32_t fraction() {
     const std::uint32_t bit = 1U << between(0, kFractionBits - 1),
                         other = 1U << between(0, kFractionBits - 1);
-    const std::uint32_t choices[] = {bits(), bits(), bit,     bit | other,
-                                     -bit,   ~bit,   bit - 1, bits() & -bit};
+    const std::uint32_t choices[] = {bits(),      bits(),        bit,
+                                     bit | other, -bit,          ~bit,
+                                     bit - 1,     bits() & -bit, bits() << between(10, 13)};
     return choices[bits() % std::size(choices)] & kFraction;
   }
 
@@ -44,8 +45,18 @@ int exponent_of(double value) { return std::isnormal(value) ? std::ilogb(value) 
 
 std::uint32_t addend_for(double product, Dice& dice) {
   const int exponent = exponent_of(product);
-  switch (dice.between(0, 7)) {
-    case 0: return std::bit_cast<std::uint32_t>(float(-product)) + dice.between(-1, 1);
+  // The addend that takes the sum to `aim` beyond the rounded product, or a float beside it.
+  const auto beside = [&](double aim) {
+    return std::bit_cast<std::uint32_t>(float(aim + (float(product) - product))) +
+           dice.between(-1, 1);
+  };
+  switch (dice.between(0, 10)) {
+    case 5: return beside(0);
+    case 6: return beside(std::bit_cast<float>(dice.number(exponent - dice.between(24, 25), 0)));
+    case 7:
+      return beside(double{std::bit_cast<float>(dice.number(exponent + dice.between(-2, 3), 0))} -
+                    float(product));
+    case 0: return beside(-double{float(product)});
     case 1:
     case 2: return dice.number(exponent + dice.between(23, 25), dice.fraction());
     case 3: return dice.number(exponent - dice.between(22, 70), dice.fraction());
@@ -55,8 +66,8 @@ std::uint32_t addend_for(double product, Dice& dice) {
 }
 
 Operands random_operands(std::optional<std::uint32_t> fixed_b, Dice& dice) {
-  const int ranges[][2] = {{-40, 40},   {-40, 40},  {-160, -120},
-                           {-130, -70}, {100, 129}, {-127, -125}};
+  const int ranges[][2] = {{-40, 40},   {-40, 40},  {-160, -120}, {-102, -96},
+                           {-100, -70}, {100, 129}, {-127, -125}};
   const auto& [low, high] = ranges[dice.bits() % std::size(ranges)];
   const int exponent = dice.between(low, high);
   const std::uint32_t b = fixed_b.value_or(
@@ -83,6 +94,8 @@ std::uint32_t inverse_of(std::uint32_t odd) {
 /// A product with a long run of equal bits above its last few, and an addend so large that the run
 /// begins with half of the sum's last place. Only those few bits then decide the rounding.
 Operands near_tie(std::optional<std::uint32_t> fixed_b, Dice& dice) {
+  const int product_exponent =
+      dice.between(0, 1) == 0 ? dice.between(-9, 9) : dice.between(-100, -85);
   const int step = dice.between(0, 11);
   const bool is_conjugate = !fixed_b && dice.between(0, 1) == 0;  // (1 + x)(1 - x)
   const std::uint32_t b = fixed_b.value_or(dice.number(
@@ -91,10 +104,11 @@ Operands near_tie(std::optional<std::uint32_t> fixed_b, Dice& dice) {
   const std::uint32_t fraction =
       is_conjugate ? 1U << step
                    : dice.between(-3, 3) * inverse_of(significand >> std::countr_zero(significand));
-  const std::uint32_t a = dice.number(dice.between(-9, 9), fraction & kFraction);
+  const std::uint32_t a =
+      dice.number(product_exponent - exponent_of(std::bit_cast<float>(b)), fraction & kFraction);
   const auto product = float(double{std::bit_cast<float>(a)} * std::bit_cast<float>(b));
   const int zeros = std::countr_zero(std::bit_cast<std::uint32_t>(product) | (kFraction + 1));
-  return {a, b, dice.number(exponent_of(product) + zeros + 1, dice.bits() & kFraction)};
+  return {a, b, dice.number(exponent_of(product) + zeros + 1, dice.fraction())};
 }
 
 }  // namespace

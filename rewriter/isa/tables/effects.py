@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from bits import Bits, deposit, extract, span, spell, variants
 from fields import Number
+from form import Form
 from oracle import Marks, Oracle, Task, gather
-from syntax import REUSE, Form
+from syntax import REUSE
 from text import NO_REGISTER
 
 # nvdisasm's flow analysis follows these, and charts a call's convention instead of its operands.

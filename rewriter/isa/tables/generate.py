@@ -8,8 +8,9 @@ from pathlib import Path
 
 from bits import deposit, extract, runs, spell
 from effects import learn_effects
+from form import Form
 from oracle import Oracle, Task, gather
-from syntax import OPCODE, Form, learn_operation
+from syntax import OPCODE, learn_operation
 
 TARGETS = {70: "70", 75: "75", 80: "80", 86: "86", 89: "89", 90: "90a"}
 # All but ALD and AST, which only graphics shaders have, and some of whose words stop nvdisasm.

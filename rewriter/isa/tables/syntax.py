@@ -6,17 +6,18 @@ The model is then tried on pairs of bits and on random words, and corrected unti
 """
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 
 from bits import Bits, bits_of, deposit, extract, mask_of, span, variants
-from choices import Choice, Gap
-from fields import Number, fit_number
+from choices import Gap
+from fields import fit_number
+from form import Form
+from omissions import learn_guard, learn_omissions
 from oracle import Oracle, Task, gather
 from text import NO_REGISTER, Text
 
 OPCODE = (*span(0, 11), 91)
-GUARD = span(12, 15)
 MODIFIERS = span(72, 90)
 REUSE = span(122, 124)
 FREE = (*span(16, 90), *span(92, 101), *REUSE)  # 102 and 103 only tag a word for the profiler
@@ -30,31 +31,6 @@ REGISTER_FIELDS = (span(16, 23), span(24, 31), span(32, 39), span(64, 71))
 PREDICATE_FIELDS = (span(81, 83), span(84, 86), span(87, 89))
 ADDRESS = REGISTER_FIELDS[1]
 RANDOM_TRIALS, MAX_ISLANDS, MAX_FIXED_BITS = 64, 24, 9
-
-
-@dataclass
-class Form:
-    word: int
-    base: Text
-    fixed: Bits  # beyond the opcode: the form holds where these bits are as in `word`
-    numbers: list[Number]
-    gaps: list[Gap]
-    guard: str = "P"
-    omitted: dict[tuple[int, ...], str] = field(
-        default_factory=dict
-    )  # operands, and their unprinted text
-
-    def choices(self) -> list[Choice]:
-        return [choice for gap in self.gaps for choice in gap.choices]
-
-    def covers(self, word: int) -> bool:
-        if (word ^ self.word) & mask_of(self.fixed):
-            return False
-        return all(choice.is_valid(extract(word, choice.bits)) for choice in self.choices())
-
-    def template(self) -> str:
-        numbers = [f"<{number.field()}>" for number in self.numbers] + [""]
-        return "".join(gap.template() + n for gap, n in zip(self.gaps, numbers, strict=True))
 
 
 @dataclass
@@ -152,7 +128,7 @@ def _learn(oracle: Oracle, word: int, fixed: Bits) -> Task[list[Form]]:
         halves = [_learn(oracle, half, (*fixed, found.bit)) for half in (word, found.other)]
         return [form for forms in (yield from gather(halves)) for form in forms]
     found.fixed = tuple(sorted(fixed + found.fixed))
-    yield from gather([_learn_guard(oracle, found), _learn_omissions(oracle, found)])
+    yield from gather([learn_guard(oracle, found), learn_omissions(oracle, found)])
     return [found]
 
 
@@ -309,46 +285,3 @@ class _Learner:
         if before == [gap.groups for gap in self.gaps]:
             return Split(bits_of(wrong[0] ^ self.word)[-1], wrong[0])
         return None
-
-
-def _learn_guard(oracle: Oracle, form: Form) -> Task[None]:
-    (text,) = yield from oracle.texts([deposit(form.word, GUARD, 0)])
-    form.guard = "UP" if text and text.whole.startswith("@UP") else "P"
-
-
-def _defaults(form: Form, index: int) -> list[tuple[str, Bits, int]]:
-    """The texts for which a number could be left out, each with the bits and value that give it."""
-    number, before = form.numbers[index], form.gaps[index].choices[-1:]
-    ones = (1 << len(number.bits)) - 1
-    if not number.is_register:
-        return [
-            (hex(value), number.bits, value)
-            for value in (0, ones)
-            if number.kind in ("hex", "signed")
-        ]
-    name, value = number.kind + ("T" if "P" in number.kind else "Z"), 0 if number.inverted else ones
-    if before and before[0].entries == ["", "!"]:
-        bits = number.bits + before[0].bits
-        return [(name, bits, value), (f"!{name}", bits, value + ones + 1)]
-    return [(name, number.bits, value)]
-
-
-def _learn_omissions(oracle: Oracle, form: Form) -> Task[None]:
-    """Finds the operands that are not printed at their default, alone or as a pair."""
-    operands = form.base.whole.partition(" ")[2].split(", ")
-    trials: list[tuple[tuple[int, ...], str, int]] = [
-        (("".join(form.base.gaps[: index + 1]).count(", "),), text, deposit(form.word, bits, value))
-        for index in range(len(form.numbers))
-        for text, bits, value in _defaults(form, index)
-    ]
-    pairs = [
-        (a[0] + b[0], a[1], a[2] ^ b[2] ^ form.word)
-        for a, b in combinations(trials, 2)
-        if a[1] == b[1] == "PT" and a[0][0] + 1 == b[0][0]
-    ]
-    texts = yield from oracle.texts([word for _, _, word in trials + pairs])
-    for (positions, default, _), text in zip(trials + pairs, texts, strict=True):
-        rest = ", ".join(operand for i, operand in enumerate(operands) if i not in positions)
-        is_known = all((position,) in form.omitted for position in positions)
-        if text and text.whole.partition(" ")[2] == rest and not is_known:
-            form.omitted[positions] = default

@@ -168,6 +168,12 @@ TEST(Check, RefusesAReuseFlagOnAnOverwrittenSource) {
       "reuse cache");
 }
 
+TEST(Check, LetsTheAluUseUpAReuseFlag) {
+  const std::string flagged =
+      "FMUL R8, R7.reuse, R3 ;" + stall(5) + "FSETP.GE.AND P1, PT, R7, -20, PT ;";
+  EXPECT_EQ(verdict(flagged + kFfma, flagged + split_through("R7")), "accepted");
+}
+
 TEST(Check, WantsABranchToReachTheFirstHalf) {
   const auto with_branch_to = [](const std::string& target) {
     return verdict("@P0 BRA 0x20 ; NOP ;" + kFfma,

@@ -5,6 +5,7 @@
 #include "rewriter/support/file.hpp"
 #include "tests/rewriter/check/rewrites/faults.hpp"
 #include "tests/support/compare.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/must.hpp"
 #include "tests/support/parallel.hpp"
 #include "tests/support/rewriting/emulation.hpp"
@@ -78,8 +79,7 @@ TEST(CheckOfVendorRewrites, AcceptsEveryMode) {
 }
 
 /// Why a cubin does not behave like the faultless one in the emulator; empty if it does.
-std::string harm_of(ByteView faulty, ByteView faultless, const std::string& kernel) {
-  const emulator::Launch launch = test::shared_kernel_launch(kernel, 1);
+std::string harm_of(ByteView faulty, ByteView faultless, const emulator::Launch& launch) {
   const Result<emulator::Run> run = emulator::emulate(faulty, launch);
   if (!run) return describe(run.error());
   if (!run->hazards.empty()) return run->hazards.front().text;
@@ -109,7 +109,8 @@ TEST(PlantedFaults, AreCaughtOrShownHarmless) {
       ++count, ++planted[kind];
       if (!verify(original, fault->cubin)) continue;
       ++accepted[kind];
-      EXPECT_EQ(harm_of(fault->cubin, rewritten, kernel), "") << fault->description;
+      EXPECT_EQ(harm_of(fault->cubin, rewritten, test::shared_kernel_launch(kernel, 1)), "")
+          << fault->description;
     }
   }
   for (unsigned kind = 0; kind < planted.size(); ++kind) {
@@ -117,6 +118,35 @@ TEST(PlantedFaults, AreCaughtOrShownHarmless) {
                accepted[kind]);
     EXPECT_GT(planted[kind], 2 * accepted[kind]) << kFaultNames[kind];
   }
+}
+
+// Ordinary inputs would hide most faults in an exact sequence, so these get the GPU tests'
+// operands.
+TEST(PlantedFaults, InAnExactSequenceAreCaughtOrHarmlessOnHardOperands) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::default_toolkit());
+  const auto compile = [&](const test::Source& source) {
+    return must(test::compile_cubin(toolkit, source, {"sm_80"}));
+  };
+  const Bytes original = compile({"fused", R"(
+      extern "C" __global__ void fused(const float3* in, float* out, int, float) {
+        const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+        out[i] = fmaf(in[i].x, in[i].y, in[i].z);
+      })"});
+  const Bytes rewritten = test::rewritten(original, Mode::exact);
+  const Bytes triples =
+      compile(test::read_source(test::repository_path("tests/gpu/kernels/triples.cu")));
+  const emulator::Launch launch = test::form_launch(triples, {.kernel = "fused"}, 1 << 14);
+  std::mt19937 dice(2);
+  const unsigned count = test::full_sweep() ? 6000 : 300;
+  unsigned accepted = 0;
+  for (unsigned i = 0; i < count; ++i) {
+    const Planted fault =
+        plant(rewritten, i % 2 == 0 ? Fault::operand : Fault::modifier, dice).value();
+    if (!verify(original, fault.cubin)) continue;
+    ++accepted;
+    EXPECT_EQ(harm_of(fault.cubin, rewritten, launch), "") << fault.description;
+  }
+  fmt::print("{} planted, {} accepted as harmless\n", count, accepted);
 }
 
 }  // namespace
