@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tests/gpu/harness/driver.hpp"
 #include "tests/gpu/harness/isolation.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/shared_launch.hpp"
@@ -32,9 +31,8 @@ Result<Toolkit> toolkit_or_cache(ToolkitChoice choice) {
   return Toolkit{.release = kOlderRelease};
 }
 
-std::vector<float> run_shared_kernel(ByteView cubin, const std::string& name) {
+std::vector<float> run_shared_kernel(const gpu::Module& module, const std::string& name) {
   using namespace shared_launch;
-  const gpu::Module module(cubin);
   const gpu::Buffer in(input()), out(kFloats * sizeof(float));
   module.launch(name, {kBlocks, kThreads}, in.address(), out.address(), kCount);
   return out.read_all<float>();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rewriter/support/bytes.hpp"
+#include "tests/gpu/harness/driver.hpp"
 #include "tests/support/toolkit.hpp"
 
 namespace ffmafix::test {
@@ -19,6 +20,9 @@ Result<std::string> compile_target();
 Result<Toolkit> toolkit_or_cache(ToolkitChoice choice);
 
 /// Launches a kernel as tests/kernels/README.md says, and returns its output.
-std::vector<float> run_shared_kernel(ByteView cubin, const std::string& name);
+std::vector<float> run_shared_kernel(const gpu::Module& module, const std::string& name);
+inline std::vector<float> run_shared_kernel(ByteView cubin, const std::string& name) {
+  return run_shared_kernel(gpu::Module(cubin), name);
+}
 
 }  // namespace ffmafix::test

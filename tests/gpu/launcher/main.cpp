@@ -10,10 +10,13 @@
 
 int main(int argc, char** argv) try {
   using namespace ffmafix;
+  // They all stay loaded: ncu crashes at random in a process that unloads many.
+  std::vector<test::gpu::Module> modules;
   for (const std::filesystem::path path : std::span(argv + 1, argc - 1)) {
-    test::run_shared_kernel(test::must(read_file(path)), path.stem());
+    test::run_shared_kernel(modules.emplace_back(test::must(read_file(path))), path.stem());
   }
   fmt::print("launched {} kernels\n", argc - 1);
+  std::fflush(stdout);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "launch_kernels: %s\n", error.what());
