@@ -108,6 +108,15 @@ TEST_F(Wrapper, RewritesLinkTimeOptimisedCode) {
   EXPECT_EQ(contents("dlink.o"), "sm_80");
 }
 
+TEST_F(Wrapper, LinksTheDeviceRuntimeForDynamicParallelism) {
+  folder_.write("nested.cu", R"(
+    __global__ void child(float* v) { v[0] = v[1] * v[2] + v[3]; }
+    __global__ void parent(float* v) { child<<<1, 1>>>(v); }
+    int main(int count, char**) { if (count > 1) parent<<<1, 1>>>(nullptr); })");
+  ASSERT_TRUE(works(R"("$NVCC" --ffmafix-strict -arch=sm_80 -rdc=true nested.cu -o app)"));
+  EXPECT_TRUE(must(audit_file(folder_ / "app", {})).is_clean({}));
+}
+
 TEST_F(Wrapper, WarnsOnceOfEachLinkInputWithFfmaAndStrictRefuses) {
   ASSERT_TRUE(works(R"("$STOCK" -arch=sm_80 -c axpy.cu; ar rcs libk.a axpy.o; g++ -c main.cpp)"));
   const std::string link = R"("$NVCC" -arch=sm_80 main.o -L. -lk ./libk.a -o app )";
