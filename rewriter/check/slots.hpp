@@ -22,16 +22,16 @@ constexpr isa::RegisterSet register_in(Slot slot) {
 
 template <class Visit>
 void for_each_slot(const isa::RegisterSet& registers, Visit visit) {
-  constexpr isa::RegisterSet kGeneral = isa::RegisterSet::all_general();
-  constexpr isa::RegisterSet kUniform =
-      isa::RegisterSet::everything() - kGeneral - isa::RegisterSet::all_predicates();
+  const isa::RegisterSet general = isa::RegisterSet::all_general();
+  const isa::RegisterSet uniform =
+      isa::RegisterSet::everything() - general - isa::RegisterSet::all_predicates();
   registers.for_each_general([&](isa::Reg reg) { visit(Slot(reg)); });
-  if ((registers - kGeneral).empty()) return;
+  if ((registers - general).empty()) return;
   for (unsigned i = 0; i < number(isa::Pred::always); ++i) {
     if (registers.contains(isa::Pred(i))) visit(kPredicateSlots + i);
     if (registers.contains(isa::UniformPred(i))) visit(kUniformPredicateSlots + i);
   }
-  if (!registers.intersects(kUniform)) return;
+  if (!registers.intersects(uniform)) return;
   for (unsigned i = 0; i < unsigned(isa::UniformReg::zero); ++i) {
     if (registers.contains(isa::UniformReg(i))) visit(kUniformSlots + i);
   }

@@ -82,7 +82,7 @@ std::optional<Word> match(std::span<const Piece> pieces, std::string_view text, 
 }
 
 /// `operands`, and all that `print` could have shortened to them by leaving out zeros.
-std::vector<Operands> with_zero_terms(const Operands& operands) {
+std::vector<Operands> with_zero_terms(const Operands& operands, const Form& form) {
   std::vector<Operands> spellings = {operands};
   const auto also_insert = [&](std::size_t index, char at, std::size_t skip,
                                std::initializer_list<const char*> terms) {
@@ -98,7 +98,8 @@ std::vector<Operands> with_zero_terms(const Operands& operands) {
   for (std::size_t i = 0, addresses = 0; i < operands.size() && addresses < kMostAddresses; ++i) {
     if (!contains(operands[i], "[") || !contains(operands[i], "]")) continue;
     also_insert(i, ']', 0, {"+0x0"});
-    if (!contains(operands[i], "[R")) also_insert(i, '[', 1, {"RZ+", "RZ.U32+", "RZ.64+"});
+    if (form.mnemonic == "LDGSTS" && contains(operands[i], ".64")) also_insert(i, '.', 3, {"+URZ"});
+    if (!contains(operands[i], "[R")) also_insert(i, '[', 1, {"RZ+", "RZ.64+", "RZ.U32+"});
     ++addresses;
   }
   return spellings;
@@ -125,7 +126,7 @@ std::optional<Word> match_form(const Form& form, const std::string& head, const 
                                std::int64_t offset) {
   const std::vector<Piece> pieces = read_pieces(form.text);
   const Draft start{form.pattern | (idle_bits(form.mnemonic) & ~form.mask), form.mask};
-  for (const Operands& written_out : with_zero_terms(operands)) {
+  for (const Operands& written_out : with_zero_terms(operands, form)) {
     for (const Operands& complete : with_defaults(written_out, form)) {
       const std::string text = head + ' ' + join(complete, ",");
       if (auto word = match(pieces, text, start, offset + kWordBytes)) return word;

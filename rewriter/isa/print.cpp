@@ -16,8 +16,10 @@ void replace(std::string& text, std::string_view part, std::string_view with) {
 }
 
 /// Drops the terms of an address that are zero, unless nothing else would be left.
-std::string tidy_address(std::string text) {
+std::string tidy_address(const Instruction& instruction, std::string text) {
   replace(text, "+0x0]", "]");
+  if (instruction.mnemonic == "LDGSTS") replace(text, "+URZ", "");
+  if (instruction.has("E") && contains(text, "[RZ.U32")) return text;
   const std::size_t base = text.find("[RZ"), plus = text.find('+', base);
   if (plus != std::string::npos) text.erase(base + 1, plus - base);
   return text;
@@ -40,9 +42,10 @@ std::string_view imad_alias(const Instruction& imad) {
   return is_shift && is_zero(c) ? ".SHL" : "";
 }
 
-std::string operand_text(const Operand& operand, std::int64_t next, const TargetNamer& namer) {
+std::string operand_text(const Instruction& instruction, const Operand& operand, std::int64_t next,
+                         const TargetNamer& namer) {
   if (operand.kind == OperandKind::address || operand.kind == OperandKind::constant) {
-    return tidy_address(operand.text);
+    return tidy_address(instruction, operand.text);
   }
   if (operand.kind != OperandKind::target) return operand.text;
   const std::int64_t target = next + operand.value;
@@ -100,7 +103,7 @@ std::string print(Arch arch, Word word, std::int64_t offset, const TargetNamer& 
   for (std::size_t i = 0; i < instruction->operands.size(); ++i) {
     if (is_omitted(form, instruction->operands, i)) continue;
     text += separator;
-    text += operand_text(instruction->operands[i], offset + kWordBytes, name_target);
+    text += operand_text(*instruction, instruction->operands[i], offset + kWordBytes, name_target);
     separator = ", ";
   }
   if (contains(text, "CALL.ABS") && text.ends_with(" 0x0") &&

@@ -11,6 +11,7 @@
 #include "tests/rewriter/isa/oracle/nvdisasm.hpp"
 #include "tests/rewriter/isa/oracle/samples.hpp"
 #include "tests/support/compile.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/must.hpp"
 #include "tests/support/skip.hpp"
 #include "tests/support/vendor.hpp"
@@ -24,14 +25,17 @@ constexpr std::uintmax_t kVendorBytes = 8 << 20;
 /// ALD and AST, which only graphics shaders have, and some of whose words stop nvdisasm.
 constexpr unsigned kAttributeLoad = 0x121, kAttributeStore = 0x122;
 
-/// The words that ptxas emits: for the shared kernels on every target, and in the vendor cubins.
+/// The words that ptxas emits: for our kernels on every target, and in the vendor cubins.
 const WordKinds& compiled_words() {
   static const WordKinds kinds = [] {
     WordKinds found;
+    std::vector<test::Source> sources = test::shared_kernels();
+    sources.push_back(
+        test::read_source(test::repository_path("tests/rewriter/isa/oracle/features.cu")));
     for (const test::ToolkitChoice choice : test::kToolkitChoices) {
       const Result<test::Toolkit> toolkit = test::toolkit_of(choice);
       for (const std::string& target : toolkit ? toolkit->targets() : std::vector<std::string>{}) {
-        for (const test::Source& source : test::shared_kernels()) {
+        for (const test::Source& source : sources) {
           if (!source.supports(target)) continue;
           found.add_cubin(must(test::compile_cubin(*toolkit, source, {.target = target})));
         }
