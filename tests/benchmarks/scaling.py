@@ -1,9 +1,9 @@
 """Prints what ten times the input costs `ffmafix audit` and `rewrite`: scaling.py FFMAFIX.
 
-It needs nvcc on PATH. Each figure is the least of three runs.
+It needs GNU time, and nvcc on PATH. Each figure is the least of three runs.
 """
 
-import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -43,10 +43,14 @@ def cost(words):
     """CPU seconds and peak resident KiB."""
     samples = []
     for _ in range(3):
-        child = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        assert os.waitstatus_to_exitcode(status) in (0, 1), words
-        samples.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss))
+        # A child of Python would start with Python's own peak.
+        timed = ["/usr/bin/time", "-f", "%M", *words]
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert done.returncode in (0, 1), done.stderr
+        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        samples.append((seconds, int(done.stderr.split()[-1])))
     return min(time for time, _ in samples), min(memory for _, memory in samples)
 
 

@@ -16,6 +16,8 @@
 namespace ffmafix::preload {
 namespace {
 
+// Some programs ignore the error, and go on without the kernel.
+constexpr std::string_view kLoadFails = "error: a load fails, so do not trust this run's results: ";
 constexpr std::string_view kNoCache = "warning: rewritten code is not cached: ";
 
 /// Two builds of one version may translate differently.
@@ -83,10 +85,26 @@ Interceptor& Interceptor::instance() {
   static Interceptor* interceptor = nullptr;
   ::pthread_once(&once, [] {
     interceptor = new Interceptor;
-    const auto unlock = [] { interceptor->mutex_.unlock(); };
-    ::pthread_atfork([] { interceptor->mutex_.lock(); }, unlock, unlock);
+    ::pthread_atfork([] { interceptor->lock_for_fork(); }, [] { interceptor->unlock_in_parent(); },
+                     [] { interceptor->unlock_in_child(); });
   });
   return *interceptor;
+}
+
+void Interceptor::lock_for_fork() {
+  translating_.lock();
+  mutex_.lock();
+}
+
+void Interceptor::unlock_in_parent() {
+  mutex_.unlock();
+  translating_.unlock();
+}
+
+void Interceptor::unlock_in_child() {
+  mutex_.unlock();
+  // A shared mutex knows its owner by thread id, and the child's is another.
+  std::construct_at(&translating_);
 }
 
 Interceptor::Interceptor()
@@ -106,7 +124,7 @@ Interceptor::Interceptor()
 
 tl::expected<Shared, Code> Interceptor::prepare(const LoadRequest& request) {
   if (!policy_ || !settings_) {
-    say("", policy_ ? settings_.error() : policy_.error());
+    say(kLoadFails, policy_ ? settings_.error() : policy_.error());
     return tl::unexpected(Code::not_supported);
   }
   // The load itself would fail in the same way, for lack of a context or of cuInit.
@@ -130,7 +148,7 @@ tl::expected<Shared, Code> Interceptor::prepare(const LoadRequest& request) {
     error.remedy += "load it as it is, with --allow-unrewritten or FFMAFIX_ALLOW_UNREWRITTEN=1";
   }
   // Programs look for optional modules by trying to load them.
-  if (substitute.error().code != Code::file_not_found) say("", error);
+  if (substitute.error().code != Code::file_not_found) say(kLoadFails, error);
   return tl::unexpected(substitute.error().code);
 }
 
@@ -160,6 +178,7 @@ Result<Translated> Interceptor::translate_cached(const container::Payload& cubin
   if (auto entry = cache_ ? cache_->find(key) : std::nullopt) {
     return Translated{std::move(*entry), true};
   }
+  const std::shared_lock no_fork(translating_);
   FFMAFIX_TRY(CacheEntry entry, translate_payload(cubin, *policy_));
   if (const Status stored =
           cache_ ? cache_->store(key, entry.summary, entry.cubin.bytes) : Status();

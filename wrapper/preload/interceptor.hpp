@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <shared_mutex>
 
 #include "wrapper/preload/load_report.hpp"
 #include "wrapper/preload/options.hpp"
@@ -36,6 +37,10 @@ class Interceptor {
  private:
   Interceptor();
 
+  void lock_for_fork();
+  void unlock_in_parent();
+  void unlock_in_child();
+
   LoadResult<Substitute> substitute_for(const LoadRequest& request,
                                         const std::vector<Device>& devices);
   Result<Translated> translate_cached(const container::Payload& cubin);
@@ -48,6 +53,9 @@ class Interceptor {
   std::optional<Cache> cache_;
   std::string cache_context_;
 
+  /// The translator builds its tables on first use, and a child forked meanwhile would wait for
+  /// them for ever.
+  std::shared_mutex translating_;
   std::mutex mutex_;  ///< for what follows; never held across a call to the driver
   std::map<Handle, Shared> kept_;
   std::set<std::string> said_;

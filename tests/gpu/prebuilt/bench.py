@@ -53,6 +53,8 @@ class Bench:
         done = run(
             [*prefix, sys.executable, "-B", HERE / "workloads.py", name, output], **variables
         )
+        # Some programs go on after a load has failed.
+        assert "ffmafix:" not in done.stderr, done.stderr
         return Outcome(dict(np.load(output)), done.stdout, started)
 
     def executed_ffma(self, name, prefix=(), **variables):

@@ -81,9 +81,10 @@ def part_run(bench):
             checks.append((f"{name} in {mode}", judge, ours, stock[name]))
     library = bench.ffmafix.parent.parent / "lib" / "libffmafix_preload.so"
     forced = {"LD_PRELOAD": library, "CUDA_FORCE_PTX_JIT": 1, "FFMAFIX_MODE": "exact"}
-    for name in ("runtime", "cublas"):
+    # cuBLAS chooses other kernels under that variable.
+    for name, judge in (("runtime", same_bits), ("cublas", within_rounding)):
         ours = start(bench.work, name, **forced)
-        checks.append((f"{name} with LD_PRELOAD and forced JIT", same_bits, ours, stock[name]))
+        checks.append((f"{name} with LD_PRELOAD and forced JIT", judge, ours, stock[name]))
     for name in stock:
         ours = start(bench.executed_ffma, name, bench.under_run("safe"))
         checks.append((f"{name} under ncu", no_ffma, ours, start(bench.executed_ffma, name)))

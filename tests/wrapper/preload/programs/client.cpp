@@ -94,7 +94,7 @@ int load(const Driver& driver, const std::string& call, const std::string& path)
 void load_in_children(const Driver& driver, const std::string& call, const std::string& path) {
   for (int round = 0; round < 8; ++round) {
     if (fork() == 0) {
-      alarm(60);
+      alarm(30);
       _exit(load(driver, call, path) == 0 ? 0 : 1);
     }
     int status = 0;
