@@ -17,6 +17,8 @@ enum RelocationType : std::uint32_t {
   kLowHalf = 0x38,
   kHighHalf = 0x39,
   kCall = 0x3a,
+  kYieldOpcode = 0x44,
+  kYieldPredicate = 0x45,
   kWideCall = 0x4b,
 };
 
@@ -31,6 +33,8 @@ Failure unknown_relocation(std::uint32_t type) {
 
 Status patch_immediate(isa::Instruction& instruction, const cubin::Relocation& relocation,
                        std::uint64_t symbol_address) {
+  // These let the driver turn a YIELD into a NOP, which is all that it is here.
+  if (relocation.type == kYieldOpcode || relocation.type == kYieldPredicate) return {};
   const auto immediate =
       std::ranges::find(instruction.operands, isa::OperandKind::integer, &isa::Operand::kind);
   if (immediate == instruction.operands.end()) return unknown_relocation(relocation.type);
