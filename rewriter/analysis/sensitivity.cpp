@@ -98,7 +98,6 @@ class Judge {
     const Case site{isa::decode_fp32(instruction.word), id, values[id.a], values[id.b],
                     values[id.c]};
     const std::string_view reason = reason_for(site, values);
-    verdicts[*instruction.origin] = {reason, id.c};
     if (reason == "product-error") compensated.insert(id.c);
 
     Value result = combined(combined(site.a, site.b), site.c);
@@ -108,6 +107,10 @@ class Judge {
     result.quotient = !reason.empty() &&
                       (site.a.quotient || site.b.quotient || reason == "folded-operands") &&
                       (site.c.quotient || id.c == 0);
+    result.after_split |= reason.empty();
+    result.subtracts = (site.ffma.a.negate != site.ffma.b.negate) != site.ffma.c.negate;
+    result.operands = {id.a, id.b, id.c};
+    verdicts[*instruction.origin] = {reason, id.c, values.size()};
     if (!reason.empty() || site.is_self_contained()) return values.add(result);
     // A sum of independent terms starts afresh, or one root would make a whole kernel sensitive.
     return values.add_input({.products = result.products});
@@ -115,7 +118,7 @@ class Judge {
 
   struct Verdict {
     std::string_view reason;
-    ValueId addend;
+    ValueId addend, result;
   };
 
   Values values;
@@ -124,12 +127,31 @@ class Judge {
   std::set<ValueId> compensated;
 };
 
+/// The values that lead to a difference of two approximations of related quantities. Near a zero of
+/// the difference their last bits decide the result, as in lgammaf and ynf.
+std::vector<bool> find_cancelled(const Values& values) {
+  std::vector<bool> cancelled(values.size());
+  for (ValueId id = values.size(); id-- > 0;) {
+    const Value& value = values[id];
+    bool cancels = false;
+    if (value.subtracts && value.approximate && value.after_split) {
+      const Value left = combined(values[value.operands[0]], values[value.operands[1]]);
+      const Value& right = values[value.operands[2]];
+      cancels = left.after_split && right.after_split && (left.may_use & right.may_use).any();
+    }
+    if (!cancels && !cancelled[id]) continue;
+    for (const ValueId operand : value.operands) cancelled[operand] = true;
+  }
+  return cancelled;
+}
+
 }  // namespace
 
 Sensitivity find_sensitive_ffmas(const ir::Function& function) {
   Judge judge;
   if (!function.unoptimised) follow_values(function, judge.values, std::ref(judge));
 
+  const std::vector<bool> cancelled = find_cancelled(judge.values);
   Sensitivity found;
   bool in_runtime_routine = is_runtime_routine(function.name);
   for (const ir::Block& block : function.blocks) {
@@ -146,6 +168,7 @@ Sensitivity find_sensitive_ffmas(const ir::Function& function) {
       } else if (verdict != judge.verdicts.end()) {
         reason = judge.compensated.contains(verdict->second.addend) ? "product-error"
                                                                     : verdict->second.reason;
+        if (reason.empty() && cancelled[verdict->second.result]) reason = "cancellation";
       }
       if (!reason.empty()) found[*instruction.origin] = reason;
     }

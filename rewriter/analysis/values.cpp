@@ -145,7 +145,8 @@ class ValueWalk {
     if (back_edges.empty()) return;
     written_from(back_edges, &ir::Edges::predecessors, index).for_each_general([&](Reg reg) {
       ValueId& id = now_.general[number(reg)];
-      const Value carried = combined(values_[id], {});
+      Value carried = combined(values_[id], {});
+ carried.operands = {id};
       id = carried.must_use.none() ? values_.add_input(carried) : values_.add(carried);
     });
   }
@@ -242,12 +243,15 @@ class ValueWalk {
         (isa::is_simple(instruction.effects.unit) || name == "VIADD") && name != "IDP";
     if (!rounds && !converts && !computes && name != "MUFU") return std::nullopt;
     Value value{.constant = true};
+    std::array<ValueId, 3> operands{};
     instruction.effects.reads.for_each_general([&](Reg reg) {
       const Value& source = values_[read(reg)];
       const bool magic = value.magic || source.magic;
       value = combined(value, source);
       value.magic = magic;
+      operands = {read(reg), operands[0], operands[1]};
     });
+    value.operands = operands;
     // A magic number may be given a sign by a logic instruction.
     value.magic =
         name == "LOP3" && (value.magic || (sources.b.is_immediate() && is_magic(sources.b.bits)));
@@ -268,6 +272,8 @@ class ValueWalk {
     if (!multiplies && (first == 0 || second == 0)) return first + second;
     const Value &x = values_[first], &y = values_[second];
     Value value = combined(x, y);
+    value.operands = {first, 0, second};
+    value.subtracts = !multiplies && operands.a.negate != operands.c.negate;
     if (multiplies) {
       value.products[0] = {first, second};
       value.quotient = x.quotient || y.quotient;
@@ -299,7 +305,8 @@ Value combined(const Value& a, const Value& b) {
           .must_use = a.must_use | b.must_use,
           .constant = a.constant && b.constant,
           .approximate = a.approximate || b.approximate,
-          .from_fp64 = a.from_fp64 || b.from_fp64};
+          .from_fp64 = a.from_fp64 || b.from_fp64,
+.after_split = a.after_split || b.after_split};
 }
 
 ValueId Values::add(const Value& value) {
@@ -326,6 +333,7 @@ ValueId Values::either(ValueId a, ValueId b) {
   if (a == b) return a;
   const Value &x = values_[a], &y = values_[b];
   Value value = combined(x, y);
+  value.operands = {a, b};
   value.products = {x.products[0], y.products[0]};
   value.from_fp64 = (x.from_fp64 || x.constant) && (y.from_fp64 || y.constant) && !value.constant;
   value.magic = x.magic || y.magic;

@@ -36,6 +36,9 @@ struct Value {
   bool finished = false;     ///< a subroutine's result, such as that of a division's slow path
   bool horner = false;       ///< a partial result of a polynomial with constant coefficients
   bool from_fp64 = false;
+  bool after_split = false;  ///< descends from an FFMA that was found ordinary
+  bool subtracts = false;    ///< is the product of the first two operands, minus the third
+  std::array<ValueId, 3> operands{};
 };
 
 /// The value of an operation on both.
@@ -47,6 +50,7 @@ class Values {
   Values() { add({.constant = true}); }
 
   const Value& operator[](ValueId id) const { return values_[id]; }
+  ValueId size() const { return ValueId(values_.size()); }
   ValueId add(const Value& value);
   /// `value`, as an input that nothing before it is related to.
   ValueId add_input(Value value = {});

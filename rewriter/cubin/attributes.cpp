@@ -71,6 +71,7 @@ constexpr Row kRows[] = {
     {0x57, "STACK_CANARY_TRAP_OFFSETS", Payload::unknown},
     {0x59, "LOCAL_CTA_ASYNC_STORE_OFFSETS", Payload::unknown},
     {0x5f, "MERCURY_ISA_VERSION", Payload::opaque},
+    {0x66, "LANGUAGE", Payload::opaque},
 };
 
 constexpr std::uint8_t kFormatWithPayload = 4;
