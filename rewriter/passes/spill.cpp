@@ -48,7 +48,8 @@ void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
     for (ir::Instruction& instruction : block.instructions) {
       isa::Word& word = instruction.word;
       const isa::Effects& effects = instruction.effects;
-      if (effects.unit != isa::Unit::variable || isa::kWriteBarrier.get(word) != isa::kNoBarrier)
+      const bool takes_scoreboards = effects.unit == isa::Unit::variable || (effects.unit == isa::Unit::fp64 && function.arch != isa::Arch::sm_90);
+ if (!takes_scoreboards || isa::kWriteBarrier.get(word) != isa::kNoBarrier)
         continue;
       if (effects.writes.intersects(registers)) {
         word = isa::kWriteBarrier.set(word, scoreboard);
