@@ -1,6 +1,7 @@
 #include "rewriter/check/addresses.hpp"
 
 #include <set>
+#include <tuple>
 
 namespace ffmafix::check {
 namespace {
@@ -15,7 +16,10 @@ struct Whereabouts {
   Reg reg;
   std::optional<std::int64_t> local_offset;
 
-  auto operator<=>(const Whereabouts&) const = default;
+  bool operator<(const Whereabouts& other) const {
+    return std::tie(before, reg, local_offset) <
+           std::tie(other.before, other.reg, other.local_offset);
+  }
 };
 
 class AddressTracer {

@@ -44,6 +44,13 @@ TEST(Effects, CoverTheDescriptorThatAmpereDoesNotPrint) {
   EXPECT_EQ(print(decode_effects(Arch::sm_80, load).value().reads), "R2-3 UR4-5");
 }
 
+TEST(Effects, CoverTheConversionThatNvdisasmSkipsOnTuring) {
+  const Effects pack =
+      decode_effects(Arch::sm_75, make_word(0x000000babbb9723e, 0x000fe400000000ff)).value();
+  EXPECT_EQ(print(pack.reads), "R186-187");
+  EXPECT_EQ(print(pack.writes), "R185");
+}
+
 TEST(Effects, FollowTheMaskOfAPredicateMove) {
   EXPECT_EQ(reads(Arch::sm_75, "P2R R4, PR, RZ, 0x6"), "P1-2");
   EXPECT_EQ(kills(Arch::sm_75, "R2P PR, R4, 0x41"), "P0 P6");
