@@ -86,18 +86,27 @@ class Formula {
     return std::string(as_text(bytes));
   }
 
-  bool holds() const {
-    const DefaultFloatEnvironment environment;
-    const Input& b = list_.back().inputs[1];
-    const bool is_b_fixed = list_[b.value].op == Op::immediate;
-    const bool votes = std::ranges::count(list_, Op::any_lane, &Term::op) != 0;
+  std::optional<std::uint32_t> constant_factor() const {
+    const Term& b = list_[list_.back().inputs[1].value];
+    return b.op == Op::immediate ? std::optional(b.bits) : std::nullopt;
+  }
+
+  bool holds_for_all(const std::vector<Operands>& trials) const {
+    const std::vector<Value> after_vote = terms_after_a_vote();
     std::vector<std::uint64_t> values(list_.size());
-    return std::ranges::all_of(
-        hard_operands(is_b_fixed ? std::optional(list_[b.value].bits) : std::nullopt),
-        [&](const Operands& operands) {
-          return holds_for(operands, false, values) &&
-                 (!votes || holds_for(operands, true, values));
-        });
+    const auto evaluate = [&](Value i) {
+      const auto& [a, b, c] = list_[i].inputs;
+      return compute(list_[i], {values[a.value], values[b.value], values[c.value]});
+    };
+    const auto agree = [&] { return values[values.size() - 2] == values.back(); };
+    return std::ranges::all_of(trials, [&](const Operands& operands) {
+      for (Value i = 0; i < list_.size(); ++i)
+        values[i] = list_[i].op == Op::unknown ? operand_value(list_[i], operands) : evaluate(i);
+      if (!agree()) return false;
+      // Another lane may have carried the vote.
+      for (const Value i : after_vote) values[i] = list_[i].op == Op::any_lane ? 1 : evaluate(i);
+      return agree();
+    });
   }
 
  private:
@@ -131,17 +140,16 @@ class Formula {
     return operands[term.bits] ^ (list_.back().inputs[term.bits].negated ? 0x80000000 : 0);
   }
 
-  bool holds_for(const Operands& operands, bool another_lane_votes,
-                 std::vector<std::uint64_t>& values) const {
-    for (std::size_t i = 0; i < list_.size(); ++i) {
-      const Term& term = list_[i];
-      const auto& [a, b, c] = term.inputs;
-      values[i] = term.op == Op::unknown
-                      ? operand_value(term, operands)
-                      : compute(term, {values[a.value], values[b.value], values[c.value]});
-      if (term.op == Op::any_lane && another_lane_votes) values[i] = 1;
+  std::vector<Value> terms_after_a_vote() const {
+    std::vector<Value> found;
+    const auto is_found = [&](const Input& input) {
+      return std::ranges::binary_search(found, input.value);
+    };
+    for (Value i = 0; i < list_.size(); ++i) {
+      if (list_[i].op == Op::any_lane || std::ranges::any_of(list_[i].inputs, is_found))
+        found.push_back(i);
     }
-    return values[values.size() - 2] == values.back();
+    return found;
   }
 
   const Terms& terms_;
@@ -161,7 +169,12 @@ Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Inpu
     const Formula formula(terms, wanted, found, guard, first_variable);
     if (!formula.is_closed()) break;
     const auto [entry, is_new] = agrees_.try_emplace(formula.key());
-    if (is_new) entry->second = formula.holds();
+    if (is_new) {
+      const DefaultFloatEnvironment environment;
+      std::vector<Operands>& trials = trials_[formula.constant_factor()];
+      if (trials.empty()) trials = hard_operands(formula.constant_factor());
+      entry->second = formula.holds_for_all(trials);
+    }
     if (entry->second) return Verdict::exact;
   }
   return Verdict::differs;

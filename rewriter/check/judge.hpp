@@ -21,6 +21,7 @@ class Judge {
 
  private:
   std::map<std::string, bool> agrees_;  // by the bytes of a formula
+  std::map<std::optional<std::uint32_t>, std::vector<Operands>> trials_;  // by constant factor
 };
 
 }  // namespace ffmafix::check

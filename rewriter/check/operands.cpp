@@ -121,10 +121,14 @@ std::vector<Operands> hard_operands(std::optional<std::uint32_t> fixed_b) {
     for (const std::uint32_t b : kSpecials) {
       for (const std::uint32_t c : kSpecials)
         list.push_back({with_any_sign(a), with_any_sign(b), with_any_sign(c)});
+      if (fixed_b) break;
     }
   }
-  for (unsigned i = 0; i < kRandomOperands; ++i) list.push_back(random_operands(fixed_b, dice));
-  for (unsigned i = 0; i < kNearTies; ++i) list.push_back(near_tie(fixed_b, dice));
+  // Each constant factor has code of its own, and a math function has dozens.
+  const unsigned share = fixed_b ? 8 : 1;
+  for (unsigned i = 0; i < kRandomOperands / share; ++i)
+    list.push_back(random_operands(fixed_b, dice));
+  for (unsigned i = 0; i < kNearTies / share; ++i) list.push_back(near_tie(fixed_b, dice));
   return list;
 }
 
