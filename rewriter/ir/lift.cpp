@@ -113,10 +113,10 @@ class Lifter {
   bool is_true_call(std::uint32_t index) const {
     const Label target = *list_[index].target;
     if (target == Label{0} || function_.subroutines.contains(target)) return true;
-    if (index == 0 || target == Label{index + 2}) return false;
+    if (index == 0) return false;
     const Instruction& before = list_[index - 1];
     return before.flow == Flow::own_address ||
-           (isa::is_unguarded(list_[index].word) &&
+           (isa::is_unguarded(list_[index].word) && target != Label{index + 2} &&
             isa::moved_value(before.word) == isa::Source::immediate((index + 1) * kWordBytes));
   }
 

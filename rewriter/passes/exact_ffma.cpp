@@ -45,9 +45,15 @@ std::optional<Pred> highest_predicate(const RegisterSet& set) {
   return std::nullopt;
 }
 
+RegisterSet settled_predicates(const ir::Instruction& ffma, const analysis::Point& point) {
+  return RegisterSet::all_predicates() - point.flight_at_issue.being_written - ffma.effects.reads;
+}
+
+/// If none is settled, every late write has been given a scoreboard, and the site waits for it.
 RegisterSet borrowable_predicates(const Site& site) {
-  return RegisterSet::all_predicates() - site.point.flight_at_issue.being_written -
-         site.instruction().effects.reads;
+  const RegisterSet settled = settled_predicates(site.instruction(), site.point);
+  return settled.empty() ? RegisterSet::all_predicates() - site.instruction().effects.reads
+                         : settled;
 }
 
 /// A free predicate, else one whose value can wait in a register.
@@ -73,6 +79,10 @@ class SiteWriter {
     kept_ = {predicate, keeper->front()};
     code.add(nop());
     code.pause(kMaxStall);
+    if (site_.point.flight_at_issue.being_written.contains(predicate)) {
+      code.add(waiting_for(nop(), site_.point.busy_scoreboards));
+      code.pause(kMaxStall);
+    }
     code.add(select(kept_->second, Reg::zero, Source::immediate(1U), !Condition(predicate)));
     return true;
   }
@@ -251,7 +261,8 @@ Status make_ffma_exact(ir::Function& function, const Selection& selected) {
         ++sites;
         const RegisterSet reachable =
             point.existing(count) - point.unwaitable - ffma.effects.reads - ffma.effects.writes;
-        crowded = crowded || !assign(reachable, kLargestInPlace);
+        crowded = crowded || !assign(reachable, kLargestInPlace) ||
+                  settled_predicates(ffma, point).empty();
       });
   if (crowded) {
     make_all_accesses_waitable(function);

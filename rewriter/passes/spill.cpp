@@ -41,6 +41,16 @@ bool needs_stack_pointer_back(const ir::Instruction& instruction) {
          (number(access->data) <= 1 && number(access->data) + std::max(access->words, 1U) > 1);
 }
 
+/// Whether one of the last instructions reads R1 with a long fixed latency, as R2UR does.
+bool reads_stack_pointer_slowly(std::span<const ir::Instruction> before) {
+  const auto recent = before.last(std::min<std::size_t>(before.size(), isa::kToOtherUnitLatency));
+  return std::any_of(recent.begin(), recent.end(), [](const ir::Instruction& instruction) {
+    const isa::Effects& effects = instruction.effects;
+    return !isa::is_simple(effects.unit) && effects.unit != isa::Unit::variable &&
+           effects.reads.contains(Reg::stack_pointer);
+  });
+}
+
 /// Lets `scoreboard` cover each late access to `registers` that no scoreboard covers.
 void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
                          unsigned scoreboard) {
@@ -48,9 +58,10 @@ void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
     for (ir::Instruction& instruction : block.instructions) {
       isa::Word& word = instruction.word;
       const isa::Effects& effects = instruction.effects;
-      const bool takes_scoreboards = effects.unit == isa::Unit::variable || (effects.unit == isa::Unit::fp64 && function.arch != isa::Arch::sm_90);
- if (!takes_scoreboards || isa::kWriteBarrier.get(word) != isa::kNoBarrier)
-        continue;
+      const bool takes_scoreboards =
+          effects.unit == isa::Unit::variable ||
+          (effects.unit == isa::Unit::fp64 && function.arch != isa::Arch::sm_90);
+      if (!takes_scoreboards || isa::kWriteBarrier.get(word) != isa::kNoBarrier) continue;
       if (effects.writes.intersects(registers)) {
         word = isa::kWriteBarrier.set(word, scoreboard);
       } else if (effects.reads.intersects(registers) &&
@@ -90,7 +101,8 @@ void SpillArea::finish(ir::Function& function) const {
 }
 
 void make_all_accesses_waitable(ir::Function& function) {
-  cover_late_accesses(function, RegisterSet::all_general(), SpillArea(function).scoreboard());
+  cover_late_accesses(function, RegisterSet::all_general() | RegisterSet::all_predicates(),
+                      SpillArea(function).scoreboard());
 }
 
 Failure SpillArea::no_register(const ir::Instruction& instruction) const {
@@ -159,7 +171,9 @@ void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size
   };
   const analysis::Point& point = points_[at];
   const unsigned ours = 1U << area_.scoreboard();
-  add(isa::nop(), isa::kToOtherUnitLatency);
+  add(isa::nop(), reads_stack_pointer_slowly(std::span(block_.instructions).first(at))
+                      ? isa::kMaxStall
+                      : isa::kToOtherUnitLatency);
   if (lower != 0) {
     add(isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, -lower), isa::kToOtherUnitLatency,
         ours | point.stack_pointer_scoreboards);

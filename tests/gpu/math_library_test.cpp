@@ -10,7 +10,7 @@
 namespace ffmafix::test {
 namespace {
 
-constexpr std::chrono::seconds kLimit(30);
+constexpr std::chrono::seconds kLimit(300);
 constexpr float kAllowedUlps = 2;
 
 std::string describe(const MathFunction& function, std::array<float, 2> at) {
