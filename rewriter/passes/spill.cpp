@@ -163,46 +163,45 @@ void Spiller::borrow(std::size_t at, const RegisterSet& registers) {
   drop_reuse_of(std::span(block_.instructions).first(at), fresh);
 }
 
+void Spiller::add(std::vector<ir::Instruction>& code, isa::Word word, unsigned stall,
+                  unsigned wait) const {
+  code.push_back(
+      ir::make_instruction(area_.arch(), isa::waiting_for(isa::with_stall(word, stall), wait)));
+}
+
 void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size_t at,
                     int lower) const {
-  const auto add = [&](isa::Word word, unsigned stall, unsigned wait = 0) {
-    code.push_back(
-        ir::make_instruction(area_.arch(), isa::waiting_for(isa::with_stall(word, stall), wait)));
-  };
   const analysis::Point& point = points_[at];
   const unsigned ours = 1U << area_.scoreboard();
-  add(isa::nop(), reads_stack_pointer_slowly(std::span(block_.instructions).first(at))
-                      ? isa::kMaxStall
-                      : isa::kToOtherUnitLatency);
+  add(code, isa::nop(),
+      reads_stack_pointer_slowly(std::span(block_.instructions).first(at))
+          ? isa::kMaxStall
+          : isa::kToOtherUnitLatency);
   if (lower != 0) {
-    add(isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, -lower), isa::kToOtherUnitLatency,
-        ours | point.stack_pointer_scoreboards);
+    add(code, isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, -lower),
+        isa::kToOtherUnitLatency, ours | point.stack_pointer_scoreboards);
   }
   for (const Spill& spill : window) {
     if (spill.first != at) continue;
     const isa::Word word = isa::store_to_stack(int(spill.slot * kSlotBytes), spill.reg);
-    add(isa::kReadBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency,
+    add(code, isa::kReadBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency,
         point.flight.busy.contains(spill.reg) ? point.busy_scoreboards : 0);
   }
-  add(isa::nop(), 1, ours);
+  add(code, isa::nop(), 1, ours);
 }
 
 void Spiller::reload(std::vector<ir::Instruction>& code, Window window, std::size_t at,
                      int raise) const {
-  const auto add = [&](isa::Word word, unsigned stall, unsigned wait = 0) {
-    code.push_back(
-        ir::make_instruction(area_.arch(), isa::waiting_for(isa::with_stall(word, stall), wait)));
-  };
   const unsigned ours = 1U << area_.scoreboard();
-  add(isa::nop(), isa::kCrossPipeLatency);
+  add(code, isa::nop(), isa::kCrossPipeLatency);
   for (const Spill& spill : window) {
     if (spill.last != at) continue;
     const isa::Word word = isa::load_from_stack(spill.reg, int(spill.slot * kSlotBytes));
-    add(isa::kWriteBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency);
+    add(code, isa::kWriteBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency);
   }
-  if (raise == 0) return add(isa::nop(), 1, ours);
-  add(isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, raise), isa::kToOtherUnitLatency,
-      ours | points_[at].stack_pointer_scoreboards);
+  if (raise == 0) return add(code, isa::nop(), 1, ours);
+  add(code, isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, raise),
+      isa::kToOtherUnitLatency, ours | points_[at].stack_pointer_scoreboards);
 }
 
 /// A window is a run of overlapping spills, for which R1 is lowered once. `end` is its last

@@ -69,6 +69,8 @@ class Spiller {
   };
   using Window = std::span<const Spill>;
 
+  void add(std::vector<ir::Instruction>& code, isa::Word word, unsigned stall,
+           unsigned wait = 0) const;
   void store(std::vector<ir::Instruction>& code, Window window, std::size_t at, int lower) const;
   void reload(std::vector<ir::Instruction>& code, Window window, std::size_t at, int raise) const;
   void insert_window(Insertions& insertions, Window window, std::size_t end);
