@@ -131,7 +131,7 @@ Result<Translation> translate(ByteView bytes, const Policy& given) {
     if (*emitted) new_code.emplace(index, std::move(**emitted));
   }
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
-  FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), std::move(new_code)));
+  FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), new_code));
   if (auto checked = check::verify(bytes, rewritten); !checked) {
     Error& error = checked.error();
     error.cause = "the rewrite fails its independent check: " + error.cause;

@@ -90,7 +90,7 @@ class LineRewriter {
   void read_extended(std::uint64_t start) {
     const std::uint64_t length = cursor_.variable();
     const std::uint64_t operand = cursor_.position() + 1;
-    const auto code = load<std::uint8_t>(table_, cursor_.position());
+    const std::uint8_t code = load<std::uint8_t>(table_, cursor_.position()).value_or(0);
     cursor_.skip(length);
     moved[start] = output.size();
     if (code != kSetAddress && code != kEndSequence) return;

@@ -21,6 +21,7 @@ struct Place {
   /// The guard of the call by which the trace left a subroutine, since its MOV may share it.
   unsigned call_guard = 7;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison.
   auto operator<=>(const Place&) const = default;
 };
 

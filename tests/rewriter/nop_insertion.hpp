@@ -25,7 +25,7 @@ Result<Bytes> with_pass(ByteView bytes, Pass pass) {
     pass(*function);
     code.emplace(index, ir::emit(*function));
   }
-  return ir::install(std::move(module), std::move(code));
+  return ir::install(std::move(module), code);
 }
 
 inline Result<Bytes> lift_and_emit(ByteView cubin) {
