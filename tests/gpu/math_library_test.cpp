@@ -10,7 +10,7 @@
 namespace ffmafix::test {
 namespace {
 
-constexpr std::chrono::seconds time_limit()(300);
+constexpr std::chrono::seconds kLimit(300);
 constexpr float kAllowedUlps = 2;
 
 std::string describe(const MathFunction& function, std::array<float, 2> at) {
@@ -78,7 +78,7 @@ class MathLibrary : public GpuTest {
         std::erase_if(functions, [&](const auto& f) { return alone(f).ffma_found == 0; });
 
     std::optional<MathSweep> sweep;
-    const auto results = run_isolated(functions.size(), time_limit(), [&](std::size_t i) {
+    const auto results = run_isolated(functions.size(), kLimit, [&](std::size_t i) {
       if (!sweep) sweep.emplace(judges, versions, !flags.empty());
       return to_text(sweep->measure(functions[i], sweep_stride()));
     });
