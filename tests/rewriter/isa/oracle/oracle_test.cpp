@@ -97,6 +97,7 @@ class AgainstNvdisasm : public testing::TestWithParam<Arch> {
       return !effects || changes_flow(effects->mnemonic);
     });
     std::vector<Word> words;
+    words.reserve(lines.size());
     for (const Line& line : lines) words.push_back(line.word);
     const std::vector<Marks> marks = nvdisasm_marks(toolkit_, GetParam(), words);
     ASSERT_EQ(marks.size(), lines.size());

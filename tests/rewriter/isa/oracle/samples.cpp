@@ -90,10 +90,14 @@ std::vector<Word> words_of_every_form(Arch arch, unsigned per_form) {
 std::vector<Word> words_of_every_opcode(Arch arch, unsigned per_opcode) {
   std::mt19937_64 dice(sm_number(arch));
   std::vector<Word> words;
+  const auto sparse_bits = [&] {
+    const auto bits = dice();
+    return bits & dice();
+  };
   for (unsigned i = 0; i < per_opcode << (kOpcode.width + 1); ++i) {
     Word word = kUniformFlag.set(kOpcode.set(0, i % (1 << kOpcode.width)), i >> kOpcode.width & 1);
-    word = kOperandsAndModifiers.set(word, dice() & dice());
-    word = kMoreModifiers.set(word, (dice() & dice()) % (1 << kMoreModifiers.width));
+    word = kOperandsAndModifiers.set(word, sparse_bits());
+    word = kMoreModifiers.set(word, sparse_bits() % (1 << kMoreModifiers.width));
     words.push_back(with_plain_control(kGuard.set(word, dice() % 8)));
   }
   return words;
