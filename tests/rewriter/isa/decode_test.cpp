@@ -137,6 +137,7 @@ TEST(Print, GivesTextThatParsesBackForAnyWord) {
   unsigned decoded = 0;
   for (int trial = 0; trial < 6000; ++trial) {
     const Arch arch = kArchs[trial % kArchs.size()];
+    // NOLINTNEXTLINE(misc-redundant-expression): each call draws anew.
     const Word word = make_word(dice(), dice() & dice());
     const std::string text = print(arch, word);
     if (text.starts_with(".word")) continue;
