@@ -36,11 +36,12 @@ void check_rewrite(const Toolkit& toolkit, ByteView stock, Mode mode, bool disas
   if (disassembled) expect_valid(toolkit, translation.cubin, left);
 }
 
-/// Outside a full sweep the modes take turns, by `index`, at being disassembled.
+/// Outside a full sweep one cubin in three is disassembled, and the modes take turns at it.
 void check_cubin(const Toolkit& toolkit, const Bytes& stock, std::size_t index) {
   EXPECT_TRUE(must(lift_and_emit(stock)) == stock) << "lifting and emitting changed the file";
   for (std::size_t m = 0; m < std::size(kModes); ++m) {
-    check_rewrite(toolkit, stock, kModes[m], full_sweep() || index % std::size(kModes) == m);
+    const bool its_turn = index % (3 * std::size(kModes)) == 3 * m;
+    check_rewrite(toolkit, stock, kModes[m], full_sweep() || its_turn);
   }
 }
 

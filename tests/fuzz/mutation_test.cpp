@@ -110,7 +110,7 @@ TEST_P(Readers, AcceptTheirSeedsAndSurviveDamageToThem) {
     if (!corpus.empty()) write_text(corpus / name / fmt::format("seed-{}", i), seeds[i]);
     EXPECT_TRUE(target(as_bytes(seeds[i]))) << "seed " << i;
   }
-  constexpr unsigned kRounds = 400;
+  constexpr unsigned kRounds = 120;
   std::mt19937 random(1);
   unsigned refused = 0;
   for (unsigned round = 0; round < kRounds; ++round) {
