@@ -146,7 +146,7 @@ class ValueWalk {
     written_from(back_edges, &ir::Edges::predecessors, index).for_each_general([&](Reg reg) {
       ValueId& id = now_.general[number(reg)];
       Value carried = combined(values_[id], {});
- carried.operands = {id};
+      carried.operands = {id};
       id = carried.must_use.none() ? values_.add_input(carried) : values_.add(carried);
     });
   }
@@ -306,7 +306,7 @@ Value combined(const Value& a, const Value& b) {
           .constant = a.constant && b.constant,
           .approximate = a.approximate || b.approximate,
           .from_fp64 = a.from_fp64 || b.from_fp64,
-.after_split = a.after_split || b.after_split};
+          .after_split = a.after_split || b.after_split};
 }
 
 ValueId Values::add(const Value& value) {
