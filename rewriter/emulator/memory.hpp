@@ -33,7 +33,7 @@ class Memory {
  public:
   /// Returns the address of the new region.
   std::uint64_t add(Bytes contents) {
-    size_ += contents.size() + sizeof contents;
+    size_ += contents.size() + sizeof(Bytes);
     regions_.push_back(std::move(contents));
     return address_in(regions_.size() - 1);
   }
