@@ -28,6 +28,10 @@ unsigned resident_warp_limit(isa::Arch arch) {
 
 unsigned RegisterLimits::next_step() const { return std::min(largest, free_of_cost + kUnit); }
 
+unsigned resident_warps(isa::Arch arch, unsigned count) {
+  return std::min(warps_per_partition(count), resident_warp_limit(arch));
+}
+
 RegisterLimits register_limits(const ir::Function& function) {
   const ir::Resources& resources = function.resources;
   const unsigned count = std::min(resources.register_count, kMaxCount);
@@ -39,8 +43,7 @@ RegisterLimits register_limits(const ir::Function& function) {
   const unsigned block_warps = (resources.max_threads + threads_per_round - 1) / threads_per_round;
   const unsigned largest = std::max(
       count, std::min(resources.register_cap, largest_count_for(std::min(warps, block_warps))));
-  const unsigned resident = std::min(warps, resident_warp_limit(function.arch));
-  return {std::min(largest, largest_count_for(resident)), largest};
+  return {std::min(largest, largest_count_for(resident_warps(function.arch, count))), largest};
 }
 
 }  // namespace ffmafix::analysis

@@ -15,6 +15,9 @@ struct RegisterLimits {
   unsigned next_step() const;
 };
 
+/// How many warps each of an SM's four partitions holds of a kernel with `count` registers.
+unsigned resident_warps(isa::Arch arch, unsigned count);
+
 /// A function other than a kernel cannot grow, and neither can a kernel that sets its own count.
 RegisterLimits register_limits(const ir::Function& function);
 

@@ -76,6 +76,14 @@ Ffma decode_fp32(Word word) {
                     kSaturate.get(word) != 0}};
 }
 
+std::array<Reg, 3> fp32_source_registers(Word word) {
+  const Ffma operands = decode_fp32(word);
+  const auto reg = [](const Source& source) { return source.is_reg() ? source.reg() : Reg::zero; };
+  const auto operation = kOperation.get(word);
+  return {reg(operands.a), operation == kFaddOperation ? Reg::zero : reg(operands.b),
+          operation == kFmulOperation ? Reg::zero : reg(operands.c)};
+}
+
 Condition guard_of(Word word) { return {Pred(kGuard.get(word)), kGuardNegated.get(word) != 0}; }
 
 Word guarded(Word word, Condition guard) {

@@ -30,6 +30,9 @@ struct Ffma {
 /// Also reads an FMUL, whose `c` means nothing, and an FADD, whose second source is `c`.
 Ffma decode_fp32(Word word);
 
+/// The register that an FP32 instruction reads in each of the operand slots A, B and C; else RZ.
+std::array<Reg, 3> fp32_source_registers(Word word);
+
 struct Condition {
   Pred pred = Pred::always;
   bool negated = false;

@@ -11,17 +11,6 @@ constexpr unsigned kSlots = 3, kBanks = 2;
 
 unsigned bank_of(Reg reg) { return number(reg) % kBanks; }
 
-/// The register that an FP32 instruction reads in each slot, RZ for none.
-std::array<Reg, kSlots> slots_of(isa::Word word) {
-  const isa::Ffma operands = isa::decode_fp32(word);
-  const auto reg = [](const isa::Source& source) {
-    return source.is_reg() ? source.reg() : Reg::zero;
-  };
-  const auto operation = isa::kOperation.get(word);
-  return {reg(operands.a), operation == isa::kFaddOperation ? Reg::zero : reg(operands.b),
-          operation == isa::kFmulOperation ? Reg::zero : reg(operands.c)};
-}
-
 bool takes_part(const ir::Instruction& instruction) {
   return instruction.effects.unit == isa::Unit::fp32 && isa::is_unguarded(instruction.word);
 }
@@ -31,7 +20,7 @@ Reg next_first_factor(std::span<const ir::Instruction> rest,
                       std::vector<bool>::const_iterator swappable) {
   constexpr std::size_t kLookAhead = 8;
   for (std::size_t i = 0; i < std::min(rest.size(), kLookAhead) && takes_part(rest[i]); ++i) {
-    if (!swappable[std::ptrdiff_t(i)]) return slots_of(rest[i].word)[0];
+    if (!swappable[std::ptrdiff_t(i)]) return isa::fp32_source_registers(rest[i].word)[0];
   }
   return Reg::zero;
 }
@@ -96,7 +85,7 @@ void assign_fp32_reuse(std::span<ir::Instruction> block, const std::vector<bool>
         keep_sum_out_of_bank(instruction, bank_of(factor));
       }
     }
-    const auto registers = slots_of(instruction.word);
+    const auto registers = isa::fp32_source_registers(instruction.word);
     for (unsigned slot = 0; slot < kSlots; ++slot) {
       if (registers[slot] == Reg::zero) continue;
       Entry& entry = cache[slot][bank_of(registers[slot])];

@@ -45,15 +45,6 @@ bool every_product_fits(const ir::Function& function, const std::vector<BlockPla
   return true;
 }
 
-/// Fewer resident warps are accepted only where the other choice is a spill.
-unsigned choose_register_count(const ir::Function& function, const std::vector<BlockPlan>& plans,
-                               const Selection& selected) {
-  const analysis::RegisterLimits limits = analysis::register_limits(function);
-  if (every_product_fits(function, plans, selected, limits.free_of_cost))
-    return limits.free_of_cost;
-  return limits.next_step();
-}
-
 /// Adds to `wanted` the candidates that stay unused longest: one, and more if they last a long run.
 void choose_victims(const Spiller& spiller, std::size_t at, RegisterSet candidates,
                     const Point& point, RegisterSet& wanted) {
@@ -100,8 +91,15 @@ Status spill_for_products(SpillArea& area, ir::Block& block, const std::vector<P
 
 Status split_ffma(ir::Function& function, const Selection& selected) {
   std::vector<BlockPlan> plans = plan_blocks(function, selected);
-  const unsigned count = choose_register_count(function, plans, selected);
-  if (!every_product_fits(function, plans, selected, count)) {
+  const analysis::RegisterLimits limits = analysis::register_limits(function);
+  unsigned count = limits.free_of_cost;
+  bool fits = every_product_fits(function, plans, selected, count);
+  // Fewer resident warps are accepted only where the other choice is a spill.
+  if (!fits && limits.next_step() > count) {
+    count = limits.next_step();
+    fits = every_product_fits(function, plans, selected, count);
+  }
+  if (!fits) {
     SpillArea area(function);
     for (const BlockPlan& plan : plans) {
       FFMAFIX_CHECK(

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "tests/benchmarks/gpu/workloads.hpp"
 #include "tests/gpu/harness/driver.hpp"
 #include "tests/gpu/harness/isolation.hpp"
 #include "tests/gpu/harness/machine.hpp"
@@ -18,19 +19,6 @@
 namespace ffmafix::test {
 namespace {
 
-struct Workload {
-  const char* kernel;
-  unsigned blocks;
-  int n;
-  bool uses_math_library = false;  ///< -fmad=false leaves these FFMAs in
-};
-
-constexpr Workload kWorkloads[] = {
-    {"gemm_8x8", 256, 2048},          {"gemm_16x8", 128, 2048},   {"polynomial", 8192, 256},
-    {"n_body", 2048, 2048},           {"fir_filter", 4096, 1024}, {"division", 8192, 128, true},
-    {"exponential", 8192, 256, true}, {"sine", 8192, 128, true},  {"softmax", 2048, 512, true},
-};
-constexpr unsigned kThreads = 256;
 constexpr std::size_t kFloats = 1 << 23, kFilterMargin = 2048;
 constexpr int kRounds = 21;
 
@@ -106,7 +94,7 @@ void print_means(const std::vector<Times>& rows) {
 
 /// False if a kernel failed or gave wrong results.
 bool run_benchmark(const Toolkit& toolkit, const std::string& target) {
-  const Source source = read_source(repository_path("tests/benchmarks/gpu/workloads.cu"));
+  const Source source = read_source(repository_path(kWorkloadSource));
   std::vector<Bytes> cubins = {must(compile_cubin(toolkit, source, {target})),
                                must(compile_cubin(toolkit, source, {target, {"-fmad=false"}}))};
   if (!gpu_target()) return true;

@@ -1,1 +1,1 @@
-ffmafix_test(passes LINKS ffmafix_rewriter_passes ffmafix_test_support)
+ffmafix_test(passes LINKS ffmafix_rewriter_passes ffmafix_test_model ffmafix_test_support)

@@ -1,0 +1,6 @@
+add_library(ffmafix_test_model STATIC hot_loop.cpp simulation.cpp)
+target_link_libraries(ffmafix_test_model PUBLIC ffmafix_rewriter_analysis)
+
+add_executable(model_benchmark main.cpp)
+target_link_libraries(model_benchmark PRIVATE ffmafix_test_model ffmafix_test_rewriting)
+target_compile_options(model_benchmark PRIVATE -O0)

@@ -1,0 +1,227 @@
+#include "tests/benchmarks/model/simulation.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "rewriter/analysis/register_limits.hpp"
+#include "rewriter/isa/encode.hpp"
+#include "rewriter/isa/latency.hpp"
+
+namespace ffmafix::test {
+namespace {
+
+using isa::Arch;
+using isa::Reg;
+using isa::Unit;
+using Cycle = std::int64_t;
+
+enum class Pipe : std::uint8_t { fp32, imad, alu, fp16, fp64, special, memory, none };
+constexpr std::size_t kPipes = std::size_t(Pipe::none) + 1;
+
+/// Cycles for which one instruction holds a partition's pipe: 128 divided by the results that an SM
+/// gives in a cycle.
+struct Intervals {
+  Arch arch;
+  unsigned fp64, fp64_conversion, memory;
+};
+constexpr Intervals kIntervals[] = {
+    {Arch::sm_70, 4, 8, 4},   {Arch::sm_75, 64, 64, 8}, {Arch::sm_80, 4, 8, 4},
+    {Arch::sm_86, 64, 64, 4}, {Arch::sm_89, 64, 64, 4}, {Arch::sm_90, 2, 8, 4},
+};
+constexpr unsigned kHalfRate = 2, kSpecialInterval = 8;
+
+/// Round figures for what scoreboards wait for. A global load is taken to hit L2.
+constexpr unsigned kSourceReadLatency = 10, kSpecialLatency = 18, kSharedLatency = 24,
+                   kGlobalLatency = 200;
+
+/// A bank gives one register in a cycle, and an instruction has three cycles to get its sources.
+constexpr unsigned kBanks = 2, kSlots = 3, kReadWindow = 3;
+
+struct Cost {
+  Pipe pipe = Pipe::none;
+  unsigned interval = 0;
+  unsigned latency = kSpecialLatency;
+};
+
+bool accesses_memory(std::string_view mnemonic) {
+  return std::ranges::any_of(std::array{"LD", "ST", "ATOM", "RED", "SHFL", "TEX", "TLD"},
+                             [&](const char* start) { return mnemonic.starts_with(start); });
+}
+
+Cost cost_of(Arch arch, const isa::Effects& effects) {
+  const Intervals& intervals = *std::ranges::find(kIntervals, arch, &Intervals::arch);
+  const std::string_view name = effects.mnemonic;
+  const unsigned fp32 = isa::fp32_interval(arch);
+  if (effects.unit == Unit::fp32) return {Pipe::fp32, fp32};
+  // A full-rate FP32 pipe is two halves, of which one also multiplies integers.
+  if (effects.unit == Unit::imad || name == "IMAD")
+    return {fp32 == kHalfRate ? Pipe::fp32 : Pipe::imad, kHalfRate};
+  if (effects.unit == Unit::fp64) return {Pipe::fp64, intervals.fp64};
+  if (name.starts_with('H')) return {Pipe::fp16, kHalfRate};
+  if (effects.unit == Unit::alu || (effects.unit == Unit::fixed && name != "NOP"))
+    return {Pipe::alu, kHalfRate};
+  if (effects.unit != Unit::variable) return {};
+  if (name == "F2F") return {Pipe::special, intervals.fp64_conversion};
+  if (!accesses_memory(name)) return {Pipe::special, kSpecialInterval};
+  // Addresses are unknown. Neighbouring lanes are taken to share them, so that a wide access moves
+  // two words at a time: a slower memory would hide the differences that we look for.
+  const unsigned words = std::max(effects.writes.general_count(), effects.reads.general_count());
+  return {Pipe::memory, intervals.memory * std::max(1U, words / 2),
+          name.starts_with("LDG") || name.starts_with('T') ? kGlobalLatency : kSharedLatency};
+}
+
+/// The registers that an instruction reads as A, B and C. Only FP32 operands are told apart.
+std::array<Reg, kSlots> sources_by_slot(const ir::Instruction& instruction) {
+  if (instruction.effects.unit == Unit::fp32) return isa::fp32_source_registers(instruction.word);
+  std::array<Reg, kSlots> sources{Reg::zero, Reg::zero, Reg::zero};
+  unsigned slot = 0;
+  instruction.effects.reads.for_each_general([&](Reg reg) {
+    if (slot < kSlots) sources[slot++] = reg;
+  });
+  return sources;
+}
+
+/// An instruction, decoded once for all its runs.
+struct Step {
+  Step(Arch arch, const ir::Instruction& instruction)
+      : word(instruction.word),
+        cost(cost_of(arch, instruction.effects)),
+        sources(sources_by_slot(instruction)),
+        waits(isa::kWaitMask.get(word)),
+        is_queued(instruction.effects.unit == Unit::variable),
+        is_barrier(instruction.effects.mnemonic == "BAR") {}
+
+  isa::Word word;
+  Cost cost;
+  std::array<Reg, kSlots> sources;
+  unsigned waits;
+  bool is_queued, is_barrier;
+};
+
+struct Warp {
+  std::size_t next = 0;
+  Cycle ready = 0;
+  std::array<Cycle, isa::kNoBarrier + 1> scoreboards{};
+  unsigned barriers_reached = 0;
+};
+
+class Partition {
+ public:
+  Partition(std::vector<Step> steps, Residency residency)
+      : steps_(std::move(steps)), warps_(residency.warps), block_(residency.warps_of_a_block) {}
+
+  /// Issues one instruction, and returns the first cycle in which another could follow.
+  Cycle advance() {
+    // The scheduler stays with a warp until it yields or must wait, then takes the youngest that is
+    // ready.
+    std::size_t chosen = current_;
+    Cycle time = earliest_issue(current_);
+    for (std::size_t warp = 0; warp < warps_.size(); ++warp) {
+      if (warp == current_) continue;
+      const Cycle earliest = earliest_issue(warp);
+      const bool wins_tie = chosen == current_ && yields_;
+      if (earliest < time || (earliest == time && wins_tie)) {
+        chosen = warp;
+        time = earliest;
+      }
+    }
+    now_ = time;
+    issue(chosen);
+    return ++now_;
+  }
+
+ private:
+  static constexpr Cycle kNever = std::numeric_limits<Cycle>::max();
+  /// How far a warp may run ahead of a pipe that has a queue.
+  static constexpr Cycle kQueueDepth = 4;
+
+  Cycle earliest_issue(std::size_t index) const {
+    const Warp& warp = warps_[index];
+    for (std::size_t i = 0; i < block_; ++i) {
+      if (warps_[index - index % block_ + i].barriers_reached < warp.barriers_reached)
+        return kNever;
+    }
+    const Step& step = steps_[warp.next];
+    const Cycle lead = step.is_queued ? kQueueDepth * step.cost.interval : 0;
+    return std::max({now_, warp.ready, pipe_free_[std::size_t(step.cost.pipe)] - lead});
+  }
+
+  /// Takes the sources from the reuse cache or the banks. A conflict holds up every warp.
+  void read_sources(std::size_t warp, const Step& step) {
+    for (unsigned slot = 0; slot < kSlots; ++slot) {
+      const Reg reg = step.sources[slot];
+      if (reg == Reg::zero) continue;
+      const unsigned bank = number(reg) % kBanks;
+      auto& entry = reuse_cache_[slot][bank];
+      const CachedRegister wanted{warp, reg};
+      if (entry != wanted) bank_free_[bank] = std::max(bank_free_[bank], now_) + 1;
+      entry = (isa::kReuse.get(step.word) >> slot & 1) != 0 ? std::optional(wanted) : std::nullopt;
+    }
+    now_ = std::max(now_, std::ranges::max(bank_free_) - kReadWindow);
+  }
+
+  void issue(std::size_t index) {
+    Warp& warp = warps_[index];
+    const Step& step = steps_[warp.next];
+    if (!step.is_queued) read_sources(index, step);
+    Cycle& pipe_free = pipe_free_[std::size_t(step.cost.pipe)];
+    const Cycle start = std::max(pipe_free, now_);
+    pipe_free = start + step.cost.interval;
+    const auto hold = [&](isa::Field field, Cycle until) {
+      Cycle& scoreboard = warp.scoreboards[field.get(step.word)];
+      scoreboard = std::max(scoreboard, until);
+    };
+    hold(isa::kReadBarrier, start + kSourceReadLatency);
+    hold(isa::kWriteBarrier, pipe_free + step.cost.latency);
+    warp.barriers_reached += step.is_barrier ? 1 : 0;
+    current_ = index;
+    yields_ = isa::kNoYield.get(step.word) == 0;
+
+    warp.ready = now_ + isa::stall_of(step.word);
+    warp.next = (warp.next + 1) % steps_.size();
+    for (unsigned waits = steps_[warp.next].waits; waits != 0; waits &= waits - 1)
+      warp.ready = std::max(warp.ready, warp.scoreboards[std::countr_zero(waits)]);
+  }
+
+  using CachedRegister = std::pair<std::size_t, Reg>;  // of a warp
+
+  const std::vector<Step> steps_;
+  std::vector<Warp> warps_;
+  const std::size_t block_;
+  Cycle now_ = 0;
+  std::size_t current_ = 0;
+  bool yields_ = false;
+  std::array<Cycle, kPipes> pipe_free_{};
+  std::array<Cycle, kBanks> bank_free_{};
+  std::array<std::array<std::optional<CachedRegister>, kBanks>, kSlots> reuse_cache_{};
+};
+
+}  // namespace
+
+Residency residency_of(const ir::Function& function, unsigned threads) {
+  constexpr unsigned kThreadsForOneWarpEach = 128;
+  const unsigned block = (threads + kThreadsForOneWarpEach - 1) / kThreadsForOneWarpEach;
+  const unsigned warps = analysis::resident_warps(function.arch, function.resources.register_count);
+  return {std::max(block, warps - warps % block), block};
+}
+
+double cycles_per_trip(Arch arch, const Trip& trip, Residency residency) {
+  assert(!trip.empty());
+  std::vector<Step> steps;
+  for (const ir::Instruction* instruction : trip) steps.emplace_back(arch, *instruction);
+  Partition partition(std::move(steps), residency);
+  const auto run = [&](std::size_t rounds) {
+    Cycle end = 0;
+    for (std::size_t i = 0; i < rounds * residency.warps * trip.size(); ++i)
+      end = partition.advance();
+    return end;
+  };
+  // The warps start in step, so the first rounds do not count. A long trip averages itself.
+  constexpr std::size_t kFewestRounds = 8, kMostRounds = 128, kEnoughInstructions = 1 << 17;
+  const std::size_t rounds =
+      std::clamp(kEnoughInstructions / trip.size(), kFewestRounds, kMostRounds);
+  const Cycle start = run(rounds / 4);
+  return double(run(rounds) - start) / double(rounds * residency.warps);
+}
+
+}  // namespace ffmafix::test
