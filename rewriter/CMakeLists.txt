@@ -9,6 +9,6 @@ ffmafix_layer(rewriter
        rewriter/ir
        rewriter/analysis
        rewriter/passes
-  LINKS nlohmann_json::nlohmann_json Threads::Threads)
+  LINKS nlohmann_json::nlohmann_json)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS FFMAFIX_VERSION="${PROJECT_VERSION}")

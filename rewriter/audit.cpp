@@ -115,7 +115,7 @@ Result<FileAudit> audit_file(const std::filesystem::path& path, const Policy& po
   const auto images = find_images(file.bytes());
   if (!images) return in_file(images.error(), path.string());
   FileAudit audit{path.string(), std::vector<ImageAudit>(images->size())};
-  const Status status = for_each_image(*images, [&](std::size_t i) -> Status {
+  const Status status = for_each_image(*images, [&](std::size_t i, unsigned) -> Status {
     FFMAFIX_TRY(audit.images[i], audit_image((*images)[i], policy));
     return {};
   });

@@ -1,15 +1,13 @@
 #include "rewriter/device_code.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
-#include <thread>
 
 #include <fmt/core.h>
 
 #include "rewriter/isa/arch.hpp"
+#include "rewriter/support/parallel.hpp"
 
 namespace ffmafix {
 namespace {
@@ -17,63 +15,49 @@ namespace {
 /// Work on an image takes several times its unpacked size.
 constexpr std::uint64_t kMaxBytesInFlight = 64 << 20;
 
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1U, std::thread::hardware_concurrency());
+std::uint64_t total_size(const std::vector<Image>& images) {
+  std::uint64_t total = 0;
+  for (const Image& image : images) total += image.payload.size;
+  return total;
 }
 
-/// Hands out the images in order.
-class ImageQueue {
+/// Lets images start in order, each once the memory allows it.
+class Admission {
  public:
-  ImageQueue(const std::vector<Image>& images, const Progress& progress)
-      : images_(images), progress_(progress) {
-    for (const Image& image : images) total_ += image.payload.size;
-  }
+  Admission(std::uint64_t total, const Progress& progress) : total_(total), progress_(progress) {}
 
-  std::optional<std::size_t> take() {
+  void start(std::size_t index, std::uint64_t bytes) {
     std::unique_lock lock(mutex_);
-    const auto is_over = [&] { return next_ == images_.size() || !status_; };
-    finished_.wait(lock, [&] {
-      return is_over() || in_flight_ == 0 ||
-             in_flight_ + images_[next_].payload.size <= kMaxBytesInFlight;
+    changed_.wait(lock, [&] {
+      return index == next_ && (in_flight_ == 0 || in_flight_ + bytes <= kMaxBytesInFlight);
     });
-    if (is_over()) return std::nullopt;
-    in_flight_ += images_[next_].payload.size;
-    return next_++;
+    ++next_;
+    in_flight_ += bytes;
+    changed_.notify_all();
   }
 
-  void finish(std::size_t index, const Status& status) {
+  void finish(std::uint64_t bytes) {
     const std::lock_guard lock(mutex_);
-    in_flight_ -= images_[index].payload.size;
-    done_ += images_[index].payload.size;
-    if (!status && (status_ || index < failed_index_)) {
-      status_ = in_image(status.error(), images_[index]);
-      failed_index_ = index;
-    }
+    in_flight_ -= bytes;
+    done_ += bytes;
+    changed_.notify_all();
     if (progress_) progress_(done_, total_);
-    finished_.notify_all();
   }
-
-  const Status& status() const { return status_; }
 
  private:
-  const std::vector<Image>& images_;
+  const std::uint64_t total_;
   const Progress& progress_;
   std::mutex mutex_;
-  std::condition_variable finished_;
-  std::size_t next_ = 0, failed_index_ = 0;
-  std::uint64_t in_flight_ = 0, done_ = 0, total_ = 0;
-  Status status_;
+  std::condition_variable changed_;
+  std::size_t next_ = 0;
+  std::uint64_t in_flight_ = 0, done_ = 0;
 };
 
-void drain(ImageQueue& queue, const std::function<Status(std::size_t)>& work) {
-  while (const auto index = queue.take()) {
-    try {
-      queue.finish(*index, work(*index));
-    } catch (const std::bad_alloc&) {
-      queue.finish(*index, fail("there is not enough memory"));
-    }
+Status guarding_memory(const ImageWork& work, std::size_t index, unsigned threads) {
+  try {
+    return work(index, threads);
+  } catch (const std::bad_alloc&) {
+    return fail("there is not enough memory");
   }
 }
 
@@ -109,20 +93,21 @@ std::string full_name(std::string_view file, std::string_view location) {
   return location.empty() ? std::string(file) : fmt::format("{}({})", file, location);
 }
 
-Status for_each_image(const std::vector<Image>& images,
-                      const std::function<Status(std::size_t)>& work, const Progress& progress) {
-  ImageQueue queue(images, progress);
-  std::vector<std::jthread> helpers;
-  try {
-    while (helpers.size() + 1 < std::min(usable_cores(), images.size())) {
-      helpers.emplace_back([&] { drain(queue, work); });
-    }
-  } catch (const std::system_error&) {
-    // The threads that could be started do all the work.
-  }
-  drain(queue, work);
-  helpers.clear();
-  return queue.status();
+Status for_each_image(const std::vector<Image>& images, const ImageWork& work,
+                      const Progress& progress) {
+  const std::uint64_t total = total_size(images);
+  const std::uint64_t at_once = std::clamp<std::uint64_t>(total, 1, kMaxBytesInFlight);
+  const unsigned cores = usable_cores();
+  Admission admission(total, progress);
+  return for_each_index(images.size(), cores, [&](std::size_t index) -> Status {
+    const std::uint64_t bytes = images[index].payload.size;
+    // An image's share of the cores is its share of the bytes that are worked on at once.
+    const auto threads = unsigned((cores * std::min(bytes, at_once) + at_once - 1) / at_once);
+    admission.start(index, bytes);
+    const Status status = guarding_memory(work, index, threads);
+    admission.finish(bytes);
+    return status ? status : in_image(status.error(), images[index]);
+  });
 }
 
 }  // namespace ffmafix

@@ -35,10 +35,12 @@ std::string full_name(std::string_view file, std::string_view location);
 /// Hears how many bytes of images are done, and of how many. Calls do not overlap.
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
-/// Calls `work` with the index of each image, on all cores, but with few large images at a time so
+/// Works on the image with this index, and may use that many threads for it.
+using ImageWork = std::function<Status(std::size_t index, unsigned threads)>;
+
+/// Calls `work` for each image, on all cores, but with few large images at a time so
 /// that memory stays bounded. Stops at a failure, and returns that of the first image that failed.
-Status for_each_image(const std::vector<Image>& images,
-                      const std::function<Status(std::size_t)>& work,
+Status for_each_image(const std::vector<Image>& images, const ImageWork& work,
                       const Progress& progress = {});
 
 }  // namespace ffmafix

@@ -61,13 +61,13 @@ Result<Packed> pack_like(const Image& image, Bytes cubin) {
                          container::Effort::thorough);
 }
 
-Result<Treated> treat(const Image& image, const Policy& policy) {
+Result<Treated> treat(const Image& image, const Policy& policy, unsigned threads) {
   if (!is_reachable_cubin(image)) return Treated{};
   if (!concerns(policy, image)) {
     return Treated{CubinReport{.architecture = image.architecture, .outcome = Outcome::passed}};
   }
   FFMAFIX_TRY(const Bytes cubin, unpack(image.payload));
-  FFMAFIX_TRY(Translation translation, translate(cubin, policy));
+  FFMAFIX_TRY(Translation translation, translate(cubin, policy, threads));
   Treated treated{std::move(translation.report)};
   if (treated.report->outcome == Outcome::rewritten) {
     FFMAFIX_TRY(treated.replacement, pack_like(image, std::move(translation.cubin)));
@@ -126,7 +126,7 @@ Result<container::Edits> collect_edits(std::span<const Image> images, std::span<
 Result<std::vector<ImageAudit>> findings_in(const std::vector<Image>& images,
                                             const Policy& policy) {
   std::vector<ImageAudit> audits(images.size());
-  FFMAFIX_CHECK(for_each_image(images, [&](std::size_t i) -> Status {
+  FFMAFIX_CHECK(for_each_image(images, [&](std::size_t i, unsigned) -> Status {
     FFMAFIX_TRY(audits[i], audit_image(images[i], policy));
     return {};
   }));
@@ -143,8 +143,8 @@ Result<Rewrite> rewrite(ByteView file, std::string_view name, const Policy& poli
   FFMAFIX_TRY(const std::vector<Image> images, find_images(file));
   FFMAFIX_CHECK(check_architectures(images, policy));
   std::vector<Treated> treated(images.size());
-  const auto work = [&](std::size_t i) -> Status {
-    FFMAFIX_TRY(treated[i], treat(images[i], policy));
+  const auto work = [&](std::size_t i, unsigned threads) -> Status {
+    FFMAFIX_TRY(treated[i], treat(images[i], policy, threads));
     return {};
   };
   FFMAFIX_CHECK(for_each_image(images, work, progress));

@@ -11,6 +11,7 @@
 #include "rewriter/passes/kept_mark.hpp"
 #include "rewriter/passes/replace_dp4a.hpp"
 #include "rewriter/passes/split_ffma.hpp"
+#include "rewriter/support/parallel.hpp"
 
 namespace ffmafix {
 namespace {
@@ -105,9 +106,30 @@ Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& modul
   return emitted;
 }
 
+Result<ir::NewCode> translate_sections(const ir::Module& module, const Policy& policy,
+                                       unsigned threads, std::vector<KernelReport>& reports) {
+  std::vector<const ir::CodeSection*> sections;
+  sections.reserve(module.code.size());
+  for (const auto& [index, code] : module.code) sections.push_back(&code);
+  reports.resize(sections.size());
+  std::vector<std::optional<ir::EmittedCode>> emitted(sections.size());
+  FFMAFIX_CHECK(for_each_index(sections.size(), threads, [&](std::size_t i) -> Status {
+    reports[i] = report_as_is(module.file.sections[sections[i]->index], *sections[i]);
+    auto code = translate_section(module, *sections[i], policy, reports[i]);
+    if (!code) return in_kernel(code.error(), reports[i].name);
+    emitted[i] = std::move(*code);
+    return {};
+  }));
+  ir::NewCode new_code;
+  for (std::size_t i = 0; i < sections.size(); ++i) {
+    if (emitted[i]) new_code.emplace(sections[i]->index, std::move(*emitted[i]));
+  }
+  return new_code;
+}
+
 }  // namespace
 
-Result<Translation> translate(ByteView bytes, const Policy& given) {
+Result<Translation> translate(ByteView bytes, const Policy& given, unsigned threads) {
   FFMAFIX_TRY(cubin::Cubin file, cubin::read(bytes));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   CubinReport report{.architecture = target.name()};
@@ -122,17 +144,11 @@ Result<Translation> translate(ByteView bytes, const Policy& given) {
 
   const Policy policy = for_architecture(given, target.sm);
   FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
-  ir::NewCode new_code;
-  for (const auto& [index, code] : module.code) {
-    KernelReport& kernel =
-        report.kernels.emplace_back(report_as_is(module.file.sections[index], code));
-    auto emitted = translate_section(module, code, policy, kernel);
-    if (!emitted) return in_kernel(emitted.error(), kernel.name);
-    if (*emitted) new_code.emplace(index, std::move(**emitted));
-  }
+  FFMAFIX_TRY(const ir::NewCode new_code,
+              translate_sections(module, policy, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
   FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), new_code));
-  if (auto checked = check::verify(bytes, rewritten); !checked) {
+  if (auto checked = check::verify(bytes, rewritten, threads); !checked) {
     Error& error = checked.error();
     error.cause = "the rewrite fails its independent check: " + error.cause;
     error.remedy = "try another mode, and report this kernel to ffmafix";

@@ -50,7 +50,7 @@ struct Translation {
 };
 
 /// Rewrites one cubin. Deterministic, idempotent, and safe to call from several threads at once.
-/// The caller names the file in an error.
-Result<Translation> translate(ByteView cubin, const Policy& policy);
+/// Its kernels are shared among at most `threads`. The caller names the file in an error.
+Result<Translation> translate(ByteView cubin, const Policy& policy, unsigned threads = 1);
 
 }  // namespace ffmafix

@@ -34,10 +34,10 @@ Result<Verification> verify_files(const std::string& original, const std::string
     return verification;
   }
   std::vector<Result<check::Summary>> results(old.images.size());
-  const auto check_one = [&](std::size_t i) -> Status {
+  const auto check_one = [&](std::size_t i, unsigned threads) -> Status {
     FFMAFIX_TRY(const Bytes before, readable_cubin(old, i));
     FFMAFIX_TRY(const Bytes after, readable_cubin(now, i));
-    results[i] = check::verify(before, after);
+    results[i] = check::verify(before, after, threads);
     return {};
   };
   FFMAFIX_CHECK(for_each_image(old.images, check_one));

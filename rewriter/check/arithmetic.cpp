@@ -7,6 +7,8 @@
 namespace ffmafix::check {
 namespace {
 
+using Inputs = std::array<std::uint64_t, 3>;
+
 enum class Direction { nearest, down, up, toward_zero };
 
 constexpr std::uint32_t kCanonicalNan = 0x7fffffff;
@@ -71,7 +73,7 @@ std::uint32_t finish_float(const Term& term, double value) {
   return std::isnan(result) ? kCanonicalNan : std::bit_cast<std::uint32_t>(result);
 }
 
-std::uint32_t float_arithmetic(const Term& term, const std::array<std::uint64_t, 3>& inputs) {
+std::uint32_t float_arithmetic(const Term& term, const Inputs& inputs) {
   const auto input = [&](unsigned i) {
     return float_input(term.inputs[i], inputs[i], flushes(term));
   };
@@ -83,7 +85,7 @@ std::uint32_t float_arithmetic(const Term& term, const std::array<std::uint64_t,
 }
 
 /// The comparison has a bit for each outcome: less, equal, greater and unordered.
-bool compare(const Term& term, const std::array<std::uint64_t, 3>& inputs) {
+bool compare(const Term& term, const Inputs& inputs) {
   const double a = float_input(term.inputs[0], inputs[0], false);
   const double b = float_input(term.inputs[1], inputs[1], false);
   const unsigned outcome = a < b ? 0 : a == b ? 1 : a > b ? 2 : 3;
@@ -95,9 +97,9 @@ bool compare(const Term& term, const std::array<std::uint64_t, 3>& inputs) {
 
 std::uint32_t logic(std::uint64_t table, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
   std::uint32_t result = 0;
-  for (unsigned row = 0; row < 8; ++row) {
-    if ((table >> row & 1) != 0)
-      result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+  for (; table != 0; table &= table - 1) {
+    const int row = std::countr_zero(table);
+    result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
   }
   return result;
 }
@@ -111,7 +113,7 @@ std::uint32_t permute(std::uint64_t bytes, std::uint64_t selector) {
   return result;
 }
 
-std::uint32_t dot_product(const Term& term, const std::array<std::uint64_t, 3>& inputs) {
+std::uint32_t dot_product(const Term& term, const Inputs& inputs) {
   const auto part = [&](unsigned input, isa::Field is_signed, isa::Field field) {
     return is_signed.get(term.bits) != 0 ? std::uint32_t(field.get_signed(inputs[input]))
                                          : std::uint32_t(field.get(inputs[input]));
@@ -131,32 +133,73 @@ std::uint64_t double_arithmetic(const Term& term, double a, double b) {
   return bits_of(round_in_direction(exact.nearest, exact.error, direction_of(term)));
 }
 
-}  // namespace
+/// An FMUL or FADD without a mode is the host's own.
+bool is_plain(const Term& term) {
+  return direction_of(term) == Direction::nearest && !flushes(term) &&
+         kSaturates.get(term.bits) == 0;
+}
 
-std::uint64_t compute(const Term& term, std::array<std::uint64_t, 3> inputs) {
-  const auto [a, b, c] = inputs;
+std::uint32_t plain_arithmetic(const Term& term, std::uint64_t a, std::uint64_t b) {
+  const auto signed_input = [](const Input& input, std::uint64_t bits) {
+    constexpr std::uint32_t kSign = 0x80000000;
+    return std::bit_cast<float>((std::uint32_t(bits) & ~(input.absolute * kSign)) ^
+                                input.negated * kSign);
+  };
+  const float x = signed_input(term.inputs[0], a), y = signed_input(term.inputs[1], b);
+  const float result = term.op == Op::fmul ? x * y : x + y;
+  return std::isnan(result) ? kCanonicalNan : std::bit_cast<std::uint32_t>(result);
+}
+
+/// Gives `use` the term's operation as a function of its inputs, so that a batch decodes it once.
+template <class Use>
+void with_operation(const Term& term, Use use) {
   switch (term.op) {
-    case Op::unknown: break;
-    case Op::immediate: return term.bits;
+    case Op::unknown: return use([](Inputs) { return 0; });
+    case Op::immediate: return use([term](Inputs) { return term.bits; });
     case Op::fmul:
     case Op::fadd:
-    case Op::ffma: return float_arithmetic(term, inputs);
-    case Op::compare: return compare(term, inputs) ? 1 : 0;
-    case Op::logic: return logic(kTruthTable.get(term.bits), a, b, c);
-    case Op::is_nonzero: return a != 0 ? 1 : 0;
-    case Op::select: return (c != 0) != term.inputs[2].negated ? a : b;
-    case Op::permute: return permute(c << 32 | a, b);
-    case Op::dot_product: return dot_product(term, inputs);
-    case Op::any_lane: return (a != 0) != term.inputs[0].negated ? 1 : 0;
-    case Op::widen: return bits_of(float_input(term.inputs[0], a, false));
-    case Op::narrow: return finish_float(term, as_double(a));
+      if (is_plain(term))
+        return use([term](Inputs in) { return plain_arithmetic(term, in[0], in[1]); });
+      [[fallthrough]];
+    case Op::ffma: return use([term](Inputs in) { return float_arithmetic(term, in); });
+    case Op::compare: return use([term](Inputs in) { return compare(term, in); });
+    case Op::logic:
+      return use(
+          [term](Inputs in) { return logic(kTruthTable.get(term.bits), in[0], in[1], in[2]); });
+    case Op::is_nonzero: return use([](Inputs in) { return in[0] != 0; });
+    case Op::select:
+      return use(
+          [term](Inputs in) { return (in[2] != 0) != term.inputs[2].negated ? in[0] : in[1]; });
+    case Op::permute: return use([](Inputs in) { return permute(in[2] << 32 | in[0], in[1]); });
+    case Op::dot_product: return use([term](Inputs in) { return dot_product(term, in); });
+    case Op::any_lane:
+      return use([term](Inputs in) { return (in[0] != 0) != term.inputs[0].negated; });
+    case Op::widen:
+      return use([term](Inputs in) { return bits_of(float_input(term.inputs[0], in[0], false)); });
+    case Op::narrow: return use([term](Inputs in) { return finish_float(term, as_double(in[0])); });
     case Op::dmul:
-    case Op::dadd: return double_arithmetic(term, as_double(a), as_double(b));
-    case Op::pair: return b << 32 | a;
-    case Op::low: return std::uint32_t(a);
-    case Op::high: return a >> 32;
+    case Op::dadd:
+      return use([term](Inputs in) {
+        return double_arithmetic(term, as_double(in[0]), as_double(in[1]));
+      });
+    case Op::pair: return use([](Inputs in) { return in[1] << 32 | in[0]; });
+    case Op::low: return use([](Inputs in) { return std::uint32_t(in[0]); });
+    case Op::high: return use([](Inputs in) { return in[0] >> 32; });
   }
-  return 0;
+}
+
+}  // namespace
+
+std::uint64_t compute(const Term& term, Inputs inputs) {
+  std::uint64_t result = 0;
+  with_operation(term, [&](auto operation) { result = operation(inputs); });
+  return result;
+}
+
+void compute(const Term& term, const Batch& a, const Batch& b, const Batch& c, Batch& result) {
+  with_operation(term, [&](auto operation) {
+    for (std::size_t i = 0; i < kBatchSize; ++i) result[i] = operation(Inputs{a[i], b[i], c[i]});
+  });
 }
 
 }  // namespace ffmafix::check

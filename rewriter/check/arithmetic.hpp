@@ -8,4 +8,10 @@ namespace ffmafix::check {
 /// predicate is 0 or 1. The host must round to nearest and keep subnormals.
 std::uint64_t compute(const Term& term, std::array<std::uint64_t, 3> inputs);
 
+inline constexpr std::size_t kBatchSize = 64;
+using Batch = std::array<std::uint64_t, kBatchSize>;
+
+/// The same for many trials at once.
+void compute(const Term& term, const Batch& a, const Batch& b, const Batch& c, Batch& result);
+
 }  // namespace ffmafix::check

@@ -1,11 +1,13 @@
 #include "rewriter/check/check.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "rewriter/check/hazards.hpp"
 #include "rewriter/check/limits.hpp"
 #include "rewriter/check/tables.hpp"
 #include "rewriter/cubin/target.hpp"
+#include "rewriter/support/parallel.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -82,7 +84,7 @@ Summary& Summary::operator+=(const Summary& other) {
   return *this;
 }
 
-Result<Summary> verify(ByteView original, ByteView rewritten) {
+Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads) {
   Summary summary;
   if (std::ranges::equal(original, rewritten)) return summary;
   FFMAFIX_TRY(const File old, read_cubin(original));
@@ -93,18 +95,25 @@ Result<Summary> verify(ByteView original, ByteView rewritten) {
   if (!arch)
     return fail("the code for " + target.name() + " has changed, and ffmafix cannot read it");
 
+  std::vector<std::uint32_t> changed;
+  for (const auto& [section, declared] : old.code) {
+    if (old.elf.sections[section].data != now.elf.sections[section].data)
+      changed.push_back(section);
+  }
   Judge judge;
   MovedSections moved;
-  for (const auto& [section, declared] : old.code) {
-    if (old.elf.sections[section].data == now.elf.sections[section].data) continue;
-    Result<Alignment> alignment = check_function(*arch, old, now, section, judge);
+  std::mutex results;
+  FFMAFIX_CHECK(for_each_index(changed.size(), threads, [&](std::size_t i) -> Status {
+    Result<Alignment> alignment = check_function(*arch, old, now, changed[i], judge);
     if (!alignment)
-      return in_kernel(alignment.error(), cubin::function_name(old.elf.sections[section]));
+      return in_kernel(alignment.error(), cubin::function_name(old.elf.sections[changed[i]]));
+    const std::lock_guard lock(results);
     summary += alignment->summary;
     ++summary.functions;
-    moved[section] = {std::move(alignment->start), std::move(alignment->position),
-                      alignment->spill_bytes};
-  }
+    moved[changed[i]] = {std::move(alignment->start), std::move(alignment->position),
+                         alignment->spill_bytes};
+    return {};
+  }));
   FFMAFIX_CHECK(check_tables(old, now, moved));
   return summary;
 }

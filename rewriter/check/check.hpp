@@ -19,6 +19,6 @@ struct Summary {
 /// Establishes from two cubins alone that `rewritten` does what `original` does, apart from the
 /// second rounding of a split FFMA; docs/verify.md says how. An error names the kernel and the
 /// offset in the original. Safe to call from several threads at once.
-Result<Summary> verify(ByteView original, ByteView rewritten);
+Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads = 1);
 
 }  // namespace ffmafix::check

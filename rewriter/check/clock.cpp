@@ -36,7 +36,8 @@ bool Aftermath::merge(const Aftermath& other) {
   return grew;
 }
 
-Clock::Clock(isa::Arch arch, const Aftermath& at_entry) : arch_(arch), at_entry_(at_entry) {
+Clock::Clock(isa::Arch arch, const Aftermath& at_entry)
+    : arch_(arch), at_entry_(at_entry), ever_busy_(at_entry.registers) {
   for_each_slot(at_entry.registers, [&](Slot slot) { uses_[slot].busy_until = at_entry.cycles; });
 }
 
@@ -88,13 +89,16 @@ void Clock::issue(const Instruction& instruction, const RegisterSet& new_reads,
     uses_[slot].held_until = std::max(uses_[slot].held_until, now + kReadBeforeSlowWrite);
   });
   if (is_quick(effects.unit) || !new_reads.empty()) return;
-  for_each_slot(effects.writes | (effects.reads & RegisterSet::all_general()), [&](Slot slot) {
+  const RegisterSet touched = effects.writes | (effects.reads & RegisterSet::all_general());
+  ever_busy_ |= touched;
+  for_each_slot(touched, [&](Slot slot) {
     uses_[slot].busy_until = std::max(uses_[slot].busy_until, now + reach_of(effects.unit, slot));
   });
 }
 
 void Clock::merge(const Clock& other) {
   const Cycle shift = now - other.now;
+  ever_busy_ |= other.ever_busy_;
   for (Slot slot = 0; slot < kSlotCount; ++slot) {
     Use &use = uses_[slot], theirs = other.uses_[slot];
     if (theirs.written + shift > use.written) {
@@ -109,9 +113,9 @@ void Clock::merge(const Clock& other) {
 
 Aftermath Clock::aftermath() const {
   Aftermath left;
-  for (Slot slot = 0; slot < kSlotCount; ++slot) {
+  for_each_slot(ever_busy_, [&](Slot slot) {
     if (!is_quiet(slot)) left.merge({register_in(slot), uses_[slot].busy_until - now});
-  }
+  });
   return left;
 }
 

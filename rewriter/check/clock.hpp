@@ -63,6 +63,7 @@ class Clock {
   isa::Arch arch_;
   Aftermath at_entry_;
   std::array<Use, kSlotCount> uses_{};
+  isa::RegisterSet ever_busy_;  // all others are quiet
 };
 
 }  // namespace ffmafix::check

@@ -38,10 +38,10 @@ void Flight::issue(isa::Arch arch, const Instruction& instruction) {
       std::min<std::uint64_t>(isa::kWriteBarrier.get(instruction.word), kScoreboards);
   const std::uint64_t when_read = isa::kReadBarrier.get(instruction.word);
   const isa::Effects& effects = instruction.effects;
+  const RegisterSet reads = (effects.reads - effects.writes) & RegisterSet::all_general();
   pending_[when_written].writes |= effects.writes;
-  pending_[when_read < kScoreboards ? when_read : when_written].reads |=
-      (effects.reads - effects.writes) & RegisterSet::all_general();
-  sum_up();
+  pending_[when_read < kScoreboards ? when_read : when_written].reads |= reads;
+  all_ = {all_.reads | reads, all_.writes | effects.writes};
 }
 
 void Flight::learn_from(const Instruction& instruction) {
@@ -53,7 +53,7 @@ void Flight::learn_from(const Instruction& instruction) {
     pending.reads -= effects.kills;
     pending.writes -= used;
   }
-  sum_up();
+  all_ = {all_.reads - effects.kills, all_.writes - used};
 }
 
 bool Flight::merge(const Flight& other) {
@@ -65,7 +65,7 @@ bool Flight::merge(const Flight& other) {
     pending_[i].reads |= other.pending_[i].reads;
     pending_[i].writes |= other.pending_[i].writes;
   }
-  sum_up();
+  all_ = {all_.reads | other.all_.reads, all_.writes | other.all_.writes};
   return grew;
 }
 

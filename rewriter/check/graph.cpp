@@ -71,10 +71,10 @@ class GraphBuilder {
     const Instruction& call = code_[index];
     if (call.flow != Flow::call) return isa::is_call(call.flow);
     if (call.target == 0 || subroutines_.contains(call.target)) return true;
-    if (index == 0 || call.target == index + 2) return false;
-    return code_[index - 1].flow == Flow::own_address ||
-           (isa::is_unguarded(call.word) &&
-            loaded_constant(code_[index - 1]) == offset_of(index + 1));
+    if (index == 0) return false;
+    if (code_[index - 1].flow == Flow::own_address) return true;
+    return call.target != index + 2 && isa::is_unguarded(call.word) &&
+           loaded_constant(code_[index - 1]) == offset_of(index + 1);
   }
 
   void add_edges(Index from) {

@@ -56,6 +56,9 @@ class Formula {
   /// serves for all the coefficients of a polynomial.
   Formula(const Terms& terms, const Term& wanted, Value found, Input guard, unsigned first_variable)
       : terms_(terms), guard_(guard) {
+    constexpr std::size_t kUsualLength = 64;
+    list_.reserve(kUsualLength);
+    sources_.reserve(kUsualLength);
     for (unsigned i = 0; i < 3; ++i) {
       const Value operand = terms.given(guard, wanted.inputs[i].value);
       const bool is_variable =
@@ -93,20 +96,22 @@ class Formula {
 
   bool holds_for_all(const std::vector<Operands>& trials) const {
     const std::vector<Value> after_vote = terms_after_a_vote();
-    std::vector<std::uint64_t> values(list_.size());
+    std::vector<Batch> values(list_.size());
     const auto evaluate = [&](Value i) {
       const auto& [a, b, c] = list_[i].inputs;
-      return compute(list_[i], {values[a.value], values[b.value], values[c.value]});
+      compute(list_[i], values[a.value], values[b.value], values[c.value], values[i]);
     };
     const auto agree = [&] { return values[values.size() - 2] == values.back(); };
-    return std::ranges::all_of(trials, [&](const Operands& operands) {
+    for (std::size_t first = 0; first < trials.size(); first += kBatchSize) {
       for (Value i = 0; i < list_.size(); ++i)
-        values[i] = list_[i].op == Op::unknown ? operand_value(list_[i], operands) : evaluate(i);
+        list_[i].op == Op::unknown ? load(list_[i], trials, first, values[i]) : evaluate(i);
       if (!agree()) return false;
       // Another lane may have carried the vote.
-      for (const Value i : after_vote) values[i] = list_[i].op == Op::any_lane ? 1 : evaluate(i);
-      return agree();
-    });
+      for (const Value i : after_vote)
+        list_[i].op == Op::any_lane ? values[i].fill(1) : evaluate(i);
+      if (!agree()) return false;
+    }
+    return true;
   }
 
  private:
@@ -136,8 +141,11 @@ class Formula {
   }
 
   /// The operand's sign is undone, so that what enters the FFMA is as hard as it was made.
-  std::uint64_t operand_value(const Term& term, const Operands& operands) const {
-    return operands[term.bits] ^ (list_.back().inputs[term.bits].negated ? 0x80000000 : 0);
+  void load(const Term& operand, const std::vector<Operands>& trials, std::size_t first,
+            Batch& values) const {
+    const std::uint32_t sign = list_.back().inputs[operand.bits].negated ? 0x80000000 : 0;
+    for (std::size_t i = 0; i < kBatchSize; ++i)
+      values[i] = trials[std::min(first + i, trials.size() - 1)][operand.bits] ^ sign;
   }
 
   std::vector<Value> terms_after_a_vote() const {
@@ -168,16 +176,30 @@ Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Inpu
   for (const unsigned first_variable : {1, 2, 3}) {
     const Formula formula(terms, wanted, found, guard, first_variable);
     if (!formula.is_closed()) break;
-    const auto [entry, is_new] = agrees_.try_emplace(formula.key());
-    if (is_new) {
+    std::string key = formula.key();
+    std::optional<bool> agrees = remembered(key);
+    if (!agrees) {
       const DefaultFloatEnvironment environment;
-      std::vector<Operands>& trials = trials_[formula.constant_factor()];
-      if (trials.empty()) trials = hard_operands(formula.constant_factor());
-      entry->second = formula.holds_for_all(trials);
+      agrees = formula.holds_for_all(trials_for(formula.constant_factor()));
+      const std::lock_guard lock(mutex_);
+      agrees_.emplace(std::move(key), *agrees);
     }
-    if (entry->second) return Verdict::exact;
+    if (*agrees) return Verdict::exact;
   }
   return Verdict::differs;
+}
+
+std::optional<bool> Judge::remembered(const std::string& formula) {
+  const std::lock_guard lock(mutex_);
+  const auto found = agrees_.find(formula);
+  return found == agrees_.end() ? std::nullopt : std::optional(found->second);
+}
+
+const std::vector<Operands>& Judge::trials_for(std::optional<std::uint32_t> constant_factor) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Operands>& trials = trials_[constant_factor];
+  if (trials.empty()) trials = hard_operands(constant_factor);
+  return trials;
 }
 
 }  // namespace ffmafix::check

@@ -19,15 +19,13 @@ struct Place {
   Reg reg;
   std::optional<std::int64_t> stack_offset;
   /// The guard of the call by which the trace left a subroutine, since its MOV may share it.
-  unsigned call_guard = 7;
+  isa::Condition call_guard;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison.
   auto operator<=>(const Place&) const = default;
 };
 
 constexpr Reg kStandardReturnAddress{20};
-
-unsigned guard_bits(isa::Word word) { return isa::Field{12, 4}.get(word); }
 
 class Tracer {
  public:
@@ -61,7 +59,8 @@ class Tracer {
         continue;
       }
       if (!follow_write(instruction, place)) return false;
-      if (isa::is_unguarded(instruction.word) || guard_bits(instruction.word) == place.call_guard) {
+      if (isa::is_unguarded(instruction.word) ||
+          isa::guard_of(instruction.word) == place.call_guard) {
         return true;
       }
     }
@@ -74,7 +73,7 @@ class Tracer {
       // A routine that takes its return address elsewhere is never called through a pointer.
       if (call.flow == Flow::call_pointer && place.reg != kStandardReturnAddress) continue;
       Place caller = at_end_of(block, place);
-      caller.call_guard = guard_bits(call.word);
+      caller.call_guard = isa::guard_of(call.word);
       pending_.push_back(caller);
     }
     return place.block != 0;

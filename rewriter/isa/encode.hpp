@@ -40,7 +40,8 @@ struct Condition {
   constexpr Condition() = default;
   constexpr Condition(Pred name, bool is_negated = false) : pred(name), negated(is_negated) {}
   constexpr Condition operator!() const { return {pred, !negated}; }
-  bool operator==(const Condition&) const = default;
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison.
+  auto operator<=>(const Condition&) const = default;
 };
 
 Condition guard_of(Word word);

@@ -18,6 +18,10 @@ constexpr unsigned number(Pred pred) { return static_cast<unsigned>(pred); }
 /// A set over all four register files. RZ, PT, URZ and UPT hold no value and are never members.
 class RegisterSet {
  public:
+  /// Where each register file starts in one numbering of all four.
+  static constexpr unsigned kUniform = 256, kPredicates = 320, kUniformPredicates = 328,
+                            kSize = 336;
+
   /// R0 up to, but without, R`count`.
   static constexpr RegisterSet general_below(unsigned count) {
     RegisterSet set;
@@ -27,7 +31,11 @@ class RegisterSet {
     set.erase(Reg::zero);
     return set;
   }
-  static constexpr RegisterSet all_general() { return general_below(255); }
+  static constexpr RegisterSet all_general() {
+    RegisterSet set;
+    set.words_ = {~0ULL, ~0ULL, ~0ULL, ~0ULL >> 1};
+    return set;
+  }
   static constexpr RegisterSet all_predicates() {
     RegisterSet set;
     set.words_[kPredicates / 64] = 0x7f;
@@ -46,6 +54,14 @@ class RegisterSet {
     return set;
   }
 
+  /// The set of the one register at this place of that numbering.
+  static constexpr RegisterSet at_place(unsigned place) {
+    RegisterSet set;
+    for_each_word(
+        [&](unsigned i) { set.words_[i] = std::uint64_t{i == place / 64} << place % 64; });
+    return set & everything();
+  }
+
   template <class Name>
   constexpr void insert(Name name) {
     if (holds_value(name)) words_[bit(name) / 64] |= 1ULL << bit(name) % 64;
@@ -62,7 +78,7 @@ class RegisterSet {
   constexpr bool empty() const { return !intersects(*this); }
   constexpr bool intersects(const RegisterSet& other) const {
     std::uint64_t common = 0;
-    for (unsigned i = 0; i < kWords; ++i) common |= words_[i] & other.words_[i];
+    for_each_word([&](unsigned i) { common |= words_[i] & other.words_[i]; });
     return common != 0;
   }
   constexpr unsigned general_count() const {
@@ -91,17 +107,26 @@ class RegisterSet {
       }
     }
   }
+  /// Visits each member's place in that numbering.
+  template <class Visit>
+  constexpr void for_each_place(Visit visit) const {
+    for (unsigned i = 0; i < kWords; ++i) {
+      for (std::uint64_t rest = words_[i]; rest != 0; rest &= rest - 1) {
+        visit(64 * i + unsigned(std::countr_zero(rest)));
+      }
+    }
+  }
 
   constexpr RegisterSet& operator|=(const RegisterSet& other) {
-    for (unsigned i = 0; i < kWords; ++i) words_[i] |= other.words_[i];
+    for_each_word([&](unsigned i) { words_[i] |= other.words_[i]; });
     return *this;
   }
   constexpr RegisterSet& operator&=(const RegisterSet& other) {
-    for (unsigned i = 0; i < kWords; ++i) words_[i] &= other.words_[i];
+    for_each_word([&](unsigned i) { words_[i] &= other.words_[i]; });
     return *this;
   }
   constexpr RegisterSet& operator-=(const RegisterSet& other) {
-    for (unsigned i = 0; i < kWords; ++i) words_[i] &= ~other.words_[i];
+    for_each_word([&](unsigned i) { words_[i] &= ~other.words_[i]; });
     return *this;
   }
   friend constexpr RegisterSet operator|(RegisterSet a, const RegisterSet& b) { return a |= b; }
@@ -110,7 +135,14 @@ class RegisterSet {
   bool operator==(const RegisterSet&) const = default;
 
  private:
-  static constexpr unsigned kWords = 6, kUniform = 256, kPredicates = 320, kUniformPredicates = 328;
+  static constexpr unsigned kWords = 6;
+
+  /// GCC leaves such loops rolled at -O2, and they are the translator's hottest.
+  template <class Visit>
+  static constexpr void for_each_word(Visit visit) {
+#pragma GCC unroll 6
+    for (unsigned i = 0; i < kWords; ++i) visit(i);
+  }
 
   static constexpr unsigned bit(Reg name) { return unsigned(name); }
   static constexpr unsigned bit(UniformReg name) { return kUniform + unsigned(name); }

@@ -22,12 +22,13 @@ constexpr Form kForms[] = {{Kind::reg, false},       {Kind::reg, false},
                            {Kind::immediate, false}, {Kind::constant, false},
                            {Kind::uniform, false},   {Kind::uniform, true}};
 
-Source get(Word word, const Slot& slot, Kind kind) {
+template <Slot kSlot>
+Source get(Word word, Kind kind) {
   Source source;
   source.kind = kind;
-  source.bits = slot.value.get(word);
-  source.negate = slot.negate.get(word) != 0;
-  source.absolute = slot.absolute.get(word) != 0;
+  source.bits = kSlot.value.get(word);
+  source.negate = kSlot.negate.get(word) != 0;
+  source.absolute = kSlot.absolute.get(word) != 0;
   if (kind == Kind::reg) source.bits &= 0xff;
   source.indexed = kind == Kind::constant && kUniformFlag.get(word) != 0;
   return source;
@@ -45,9 +46,9 @@ Sources sources_of(Word word) {
   const Form form = kForms[kForm.get(word)];
   const Source wide = form.wide == Kind::immediate
                           ? Source::immediate(std::uint32_t(kWide.get(word)))
-                          : get(word, kWideWithModifiers, form.wide);
-  const Source first = get(word, kFirst, Kind::reg);
-  const Source narrow = get(word, kNarrow, Kind::reg);
+                          : get<kWideWithModifiers>(word, form.wide);
+  const Source first = get<kFirst>(word, Kind::reg);
+  const Source narrow = get<kNarrow>(word, Kind::reg);
   return form.wide_is_c ? Sources{first, narrow, wide} : Sources{first, wide, narrow};
 }
 

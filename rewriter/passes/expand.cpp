@@ -58,11 +58,13 @@ class Expander {
     return {};
   }
 
-  void splice(ir::Block& block, Spiller::Insertions spills,
+  void splice(ir::Block& block, const Spiller::Insertions& spills,
               const std::map<std::size_t, Sequence>& sequences) {
     output_.push_back({block.label});
     for (std::size_t i = 0; i <= block.instructions.size(); ++i) {
-      for (const ir::Instruction& instruction : spills[i]) append({{}, instruction});
+      if (const auto found = spills.find(i); found != spills.end()) {
+        for (const ir::Instruction& instruction : found->second) append({{}, instruction});
+      }
       if (const auto found = sequences.find(i); found != sequences.end()) {
         prepare_for(found->second.steps().front().instruction);
         for (const Sequence::Step& step : found->second.steps()) append(step);

@@ -1,1 +1,1 @@
-ffmafix_layer(rewriter/support LINKS fmt::fmt tl::expected)
+ffmafix_layer(rewriter/support LINKS fmt::fmt tl::expected Threads::Threads)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/support/file.hpp"
+#include "rewriter/support/parallel.hpp"
 #include "wrapper/nvcc/plan.hpp"
 
 namespace ffmafix::nvcc {
@@ -38,7 +39,8 @@ Result<ReportedCubin> CubinRewriter::rewrite(const std::string& from, const std:
   FFMAFIX_TRY(const Substitute* substitute, substitute_for(generated));
   const bool is_given = !from.ends_with(".orig.cubin");
   const std::string name = substitute ? substitute->file : is_given ? from : plain_name(to);
-  Result<Translation> translation = translate(substitute ? substitute->cubin : generated, policy_);
+  Result<Translation> translation =
+      translate(substitute ? substitute->cubin : generated, policy_, usable_cores());
   if (!translation) return in_file(translation.error(), name);
   FFMAFIX_CHECK(write_file(to, translation->cubin));
   return ReportedCubin{name, std::move(translation->report)};

@@ -10,6 +10,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/support/parallel.hpp"
 #include "rewriter/version.hpp"
 #include "wrapper/preload/selection.hpp"
 
@@ -46,7 +47,7 @@ class DefaultFloatingPoint {
 Result<CacheEntry> translate_payload(const container::Payload& payload, const Policy& policy) {
   const DefaultFloatingPoint environment;
   FFMAFIX_TRY(const Bytes cubin, unpack(payload));
-  FFMAFIX_TRY(Translation translation, translate(cubin, policy));
+  FFMAFIX_TRY(Translation translation, translate(cubin, policy, usable_cores()));
   CacheEntry entry{summarise(translation.report)};
   if (entry.summary.outcome == Outcome::rewritten) {
     entry.cubin = Shared::own(std::move(translation.cubin));
