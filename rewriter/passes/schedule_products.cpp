@@ -130,6 +130,11 @@ class Scheduler {
     return *options.lowest_general();
   }
 
+  /// Whether an instruction that has not issued has a wait that no product has done for it.
+  bool has_yet_to_wait(std::size_t index) const {
+    return isa::kWaitMask.get(input_[index].word) != 0 && !(index == next_ && has_waited_);
+  }
+
   /// What the instructions from the next one up to some FFMA still have to do.
   struct Window {
     RegisterSet written, used;
@@ -142,7 +147,7 @@ class Scheduler {
     const isa::Ffma ffma = isa::decode_fp32(instruction.word);
     const Point& here = points_[next_];
     const analysis::Flight& flight = has_waited_ ? here.flight_at_issue : here.flight;
-    const bool waits = window.waits || isa::kWaitMask.get(instruction.word) != 0;
+    const bool waits = window.waits || has_yet_to_wait(index);
     const auto readable = [&](const RegisterSet& operands) {
       return !operands.intersects(window.written) &&
              !(waits && operands.intersects(flight.being_written));
@@ -216,7 +221,7 @@ class Scheduler {
       window.used |=
           effects.writes |
           (products_[index] ? register_of(isa::decode_fp32(instruction.word).c) : effects.reads);
-      window.waits = window.waits || isa::kWaitMask.get(instruction.word) != 0;
+      window.waits = window.waits || has_yet_to_wait(index);
     }
     return false;
   }

@@ -109,6 +109,19 @@ TEST(SplitFfma, DoesNotMoveAProductAboveTheWaitForItsFactor) {
   EXPECT_TRUE(first_with(lines, "R2, R3").starts_with("[B--2---")) << first_with(lines, "R2, R3");
 }
 
+TEST(SplitFfma, LetsProductsFollowTheOneThatWaitedForAQueueOfLoads) {
+  const Lines lines =
+      listing(after_split(std::string("[B------:R-:W-:-:S04] LDS R2, [R0];"
+                                      "[B------:R-:W2:-:S04] LDS R3, [R0+0x4];"
+                                      "[B--2---:R-:W-:-:S01] FFMA R4, R2, R3, R4;"
+                                      "[B------:R-:W-:-:S01] FFMA R5, R2, R2, R5;") +
+                          kKeepLow),
+              true);
+  EXPECT_TRUE(lines[2].starts_with("[B--2---") && lines[2].find("FMUL") != std::string::npos)
+      << lines[2];
+  EXPECT_NE(lines[3].find("FMUL"), std::string::npos) << lines[3];
+}
+
 /// A kernel in which R0 and R2 to R61 are live across an accumulating FFMA.
 std::string crowded(std::string_view prologue) {
   std::string text = fmt::format("{} FFMA R4, R2, R3, R4; IADD3 R0, R0, R2, R3;", prologue);
