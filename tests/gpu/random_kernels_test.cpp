@@ -10,6 +10,26 @@ namespace ffmafix::test {
 namespace {
 
 constexpr unsigned kKernelsInFile = 5;
+constexpr std::chrono::seconds kLimit(10);
+
+/// The indices of the kernels whose stock code runs. Now and then ptxas miscompiles one, which then
+/// is no oracle.
+std::vector<std::size_t> running_as_stock(const std::vector<Bytes>& files, unsigned first) {
+  const auto results = run_isolated(files.size() * kKernelsInFile, kLimit, [&](std::size_t i) {
+    run_shared_kernel(files[i / kKernelsInFile], random_kernel_name(first + i));
+    return std::string();
+  });
+  std::vector<std::size_t> running;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i]) {
+      running.push_back(i);
+    } else {
+      fmt::print("{} fails as stock: {}\n", random_kernel_name(first + i),
+                 results[i].error().cause);
+    }
+  }
+  return running;
+}
 
 using RandomKernels = GpuTest;
 
@@ -19,25 +39,29 @@ TEST_P(RandomKernels, HaveStocksBitsInExact) {
   if (bulk) {
     FFMAFIX_SKIP_WITHOUT_GPU();
   }
-  const unsigned first = bulk ? 0 : 10000, count = !bulk ? 50 : full_sweep() ? 2000 : 200;
-  std::vector<Bytes> files(count / kKernelsInFile);
+  const unsigned first = bulk ? 0 : 10000, wanted = !bulk ? 50 : full_sweep() ? 2000 : 200;
+  std::vector<Bytes> files(wanted / kKernelsInFile + 1);  // one to spare
   parallel_for(files.size(), [&](std::size_t i) {
     files[i] = compile(random_kernels(first + i * kKernelsInFile, kKernelsInFile));
   });
   FFMAFIX_SKIP_WITHOUT_GPU();
 
+  const std::vector<std::size_t> running = running_as_stock(files, first);
+  ASSERT_GE(running.size(), wanted);
+  std::vector<Result<Translation>> exact(files.size());
+  parallel_for(files.size(),
+               [&](auto i) { exact[i] = translate(files[i], {.mode = Mode::exact}); });
   std::vector<std::string> names;
-  for (unsigned i = 0; i < count; ++i) names.push_back(random_kernel_name(first + i));
-  const Bytes* translated = nullptr;
-  Bytes exact;
-  const std::size_t passed = expect_no_complaints(names, std::chrono::seconds(10), [&](auto i) {
-    const Bytes& stock = files[i / kKernelsInFile];
-    if (translated != &stock) exact = rewritten(stock, Mode::exact);
-    translated = &stock;
-    if (count_ffma(exact) > 0) return std::string("FFMA is left");
-    return bit_differences(run_shared_kernel(stock, names[i]), run_shared_kernel(exact, names[i]));
+  names.reserve(running.size());
+  for (const std::size_t i : running) names.push_back(random_kernel_name(first + i));
+  const std::size_t passed = expect_no_complaints(names, kLimit, [&](std::size_t i) {
+    const std::size_t file = running[i] / kKernelsInFile;
+    if (!exact[file]) return describe(exact[file].error());
+    if (count_ffma(exact[file]->cubin) > 0) return std::string("FFMA is left");
+    return bit_differences(run_shared_kernel(files[file], names[i]),
+                           run_shared_kernel(exact[file]->cubin, names[i]));
   });
-  fmt::print("{} of {} random kernels have stock's bits\n", passed, count);
+  fmt::print("{} of {} random kernels have stock's bits\n", passed, names.size());
 }
 
 FFMAFIX_WITH_BOTH_TOOLKITS(RandomKernels);

@@ -27,6 +27,8 @@ FREE = (*span(16, 90), *span(92, 101), *REUSE)  # 102 and 103 only tag a word fo
 SEED = 0x000FE20000000013_0003300C28187000
 # With the small numbers of convergence barriers, and with the bit of a bindless texture.
 OTHER_SEEDS = (SEED & ~(0xFFFF << 16) | 0x0503 << 16, SEED | 1 << 59, SEED | 1 << 59 | 1 << 87)
+# By operation: LDGMC is legal only with a 64-bit address and one of a few memory orders.
+OWN_SEEDS = dict.fromkeys((0x1A4, 0x1A5), SEED | mask_of((70, 72, 78, 80)))
 REGISTER_FIELDS = (span(16, 23), span(24, 31), span(32, 39), span(64, 71))
 PREDICATE_FIELDS = (span(81, 83), span(84, 86), span(87, 89))
 ADDRESS = REGISTER_FIELDS[1]
@@ -47,6 +49,7 @@ def learn_operation(oracle: Oracle, opcodes: list[int]) -> Task[list[Form]]:
     words = [opcode | SEED for opcode in opcodes]
     words += [w for word in words for w in _scattered(word, MODIFIERS, 16)]
     words += [opcode | seed for seed in OTHER_SEEDS for opcode in opcodes]
+    words += [opcode | OWN_SEEDS[opcode % 512] for opcode in opcodes if opcode % 512 in OWN_SEEDS]
     found = [
         word for word, text in zip(words, (yield from oracle.texts(words)), strict=True) if text
     ]

@@ -1,6 +1,6 @@
 """Tests `ffmafix run` and `ffmafix rewrite` on prebuilt programs, on a GPU.
 
-Usage: check.py FFMAFIX PART, where PART is run, start_up, rewrite or cublaslt.
+Usage: check.py FFMAFIX PART, where PART is run, start_up, sgemm, rewrite or cublaslt.
 """
 
 import importlib.util
@@ -114,6 +114,20 @@ def part_start_up(bench):
         return figures
 
     bench.check("PyTorch's first result", measure)
+
+
+def part_sgemm(bench):
+    def measure():
+        jobs = []
+        for prefix in ((), bench.under_run("safe")):
+            jobs.append(bench.pool.submit(bench.work, "large_sgemm", prefix))
+            jobs[-1].result()  # one at a time on the GPU
+        stock, ours = (float(job.result().output.split()[-1]) / 1e12 for job in jobs)
+        figures = f"{ours:.1f} TFLOP/s, {ours / stock:.1%} of stock's {stock:.1f}"
+        assert ours >= stock / 2, figures
+        return f"{figures}; {within_rounding(*reversed(jobs))}"
+
+    bench.check("SGEMM at 4096 in safe", measure)
 
 
 def rewrite(bench, path, folder, mode="exact"):

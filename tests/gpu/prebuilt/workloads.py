@@ -48,6 +48,24 @@ def cublas():
         yield driver.download(right, b), 0.3 * a.astype(np.float64) + b
 
 
+def large_sgemm():
+    driver, n = Driver(), 4096
+    Library(library_path("cublasLt"))
+    blas = Library(library_path("cublas"))
+    handle, one, zero = blas.make("cublasCreate_v2"), byref(c_float(1)), byref(c_float(0))
+    a, b = floats(n, n), floats(n, n)
+    left, right, out = driver.upload(a), driver.upload(b), driver.upload(a)
+    times = []
+    for _ in range(8):
+        start = time.perf_counter()
+        for _ in range(10):
+            blas.cublasSgemm_v2(handle, 0, 0, n, n, n, one, left, n, right, n, zero, out, n)
+        driver.cuCtxSynchronize()
+        times.append((time.perf_counter() - start) / 10)
+    print("FLOP/s", 2 * n**3 / np.median(times[1:]))
+    yield driver.download(out, a)[::64], b[::64].astype(np.float64) @ a
+
+
 def cufft():
     driver, fft = Driver(), Library(library_path("cufft"))
     complex_to_complex, forward = 0x29, -1

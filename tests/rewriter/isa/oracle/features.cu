@@ -70,5 +70,9 @@ extern "C" __global__ void narrow_numbers(unsigned* words, float* floats) {
       "barrier.cluster.arrive; barrier.cluster.wait; mapa.shared::cluster.u32 %0, %0, 1;"
       "red.shared::cluster.add.u32 [%0], 1;"
       : "+r"(word));
+  asm("multimem.ld_reduce.global.min.s32 %0, [%1];" : "=r"(words[7]) : "l"(words + word));
+  asm("multimem.ld_reduce.global.add.v2.f32 {%0, %1}, [%2];"
+      : "=f"(sums[5]), "=f"(sums[6])
+      : "l"(floats + word));
 #endif
 }

@@ -55,7 +55,7 @@ TEST(PtxOfVendorLibraries, MakesTheRoundTrip) {
     const MappedFile file = must(MappedFile::open(path));
     std::vector<Image> images = must(find_images(file.bytes()));
     std::erase_if(images, [](const Image& image) { return image.kind != ImageKind::ptx; });
-    const Status status = for_each_image(images, [&](std::size_t i) -> Status {
+    const Status status = for_each_image(images, [&](std::size_t i, unsigned) -> Status {
       FFMAFIX_TRY(const Bytes text, unpack(images[i].payload));
       ++count;
       bytes += text.size();
