@@ -5,6 +5,7 @@
 
 #include "rewriter/check/hazards.hpp"
 #include "rewriter/check/limits.hpp"
+#include "rewriter/check/stack_base.hpp"
 #include "rewriter/check/tables.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/support/parallel.hpp"
@@ -65,7 +66,7 @@ Result<Alignment> check_function(isa::Arch arch, const File& old, const File& no
     entries.push_back(original.index_at(old.symbols[symbol].value));
   FFMAFIX_TRY(const Graph graph, build_graph(original, entries));
 
-  const Versions versions{original, rewritten, graph};
+  const Versions versions{original, rewritten, graph, find_stack_base(original, rewritten)};
   FFMAFIX_TRY(const std::vector<Claim> claims, read_claims(old, now, versions));
   FFMAFIX_TRY(Alignment alignment, align(versions, claims, judge));
   FFMAFIX_CHECK(check_limits(versions, alignment.spill_bytes));

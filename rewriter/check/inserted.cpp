@@ -15,6 +15,12 @@ constexpr std::int64_t kStackAlignment = 16, kSlotBytes = 4;
 /// The modifiers of a plain BRA; of CALL.REL.NOINC and RET.REL.NODEC; of a 32-bit LDL or STL.
 constexpr Field kFlowModifiers{82, 10}, kWarpTest{32, 2};
 constexpr unsigned kPlainBranch = 0xe0, kPlainCall = 0xf0, kPlainAccess = 0x1008;
+constexpr unsigned kStoreLocalWithUniform = 0x987;
+
+Slot data_of(const Instruction& access) {
+  return Slot(
+      (access.effects.mnemonic == "STL" ? isa::kWideRegister : isa::kDest).get(access.word));
+}
 
 bool is_transfer(const Instruction& instruction, std::string_view mnemonic, unsigned modifiers) {
   return instruction.effects.mnemonic == mnemonic && instruction.target != kNowhere &&
@@ -44,9 +50,12 @@ Status Thread::step(Index origin) {
   const Instruction& instruction = versions_.rewritten[pc];
   const bool uses_stack_pointer =
       (instruction.effects.reads | instruction.effects.writes).contains(Reg::stack_pointer);
+  const bool serves_spill =
+      versions_.stack_base
+          ? pc == 0 || access_below_base(instruction)
+          : uses_stack_pointer && (move_stack_pointer(instruction) || access_stack(instruction));
   const bool is_understood =
-      (uses_stack_pointer && (move_stack_pointer(instruction) || access_stack(instruction))) ||
-      ((lowered_ == 0 || !uses_stack_pointer) && machine.execute(instruction));
+      serves_spill || ((lowered_ == 0 || !uses_stack_pointer) && machine.execute(instruction));
   if (!is_understood) {
     return versions_.fault(
         origin, pc, "is neither " + versions_.original.describe(origin) + " nor a step towards it");
@@ -60,23 +69,43 @@ bool Thread::move_stack_pointer(const Instruction& instruction) {
   const std::optional<std::int32_t> bytes = stack_pointer_step(instruction);
   if (!bytes || *bytes % kStackAlignment != 0 || *bytes > lowered_) return false;
   lowered_ -= *bytes;
-  most_lowered_ = std::max(most_lowered_, lowered_);
+  spill_bytes_ = std::max(spill_bytes_, lowered_);
   spilled_.erase(spilled_.begin(), spilled_.lower_bound(-lowered_));
   return true;
 }
 
 bool Thread::access_stack(const Instruction& instruction) {
   const Word word = instruction.word;
-  const bool stores = isa::kOpcode.get(word) == kStoreLocal;
-  const auto data = Slot((stores ? isa::kWideRegister : isa::kDest).get(word));
   const std::int64_t address = kLocalOffset.get_signed(word) - lowered_;
-  if (!is_local_access(word) || !isa::is_unguarded(word) || kModifiers.get(word) != kPlainAccess ||
-      Reg(isa::kSourceA.get(word)) != Reg::stack_pointer || Reg(data) == Reg::stack_pointer ||
-      address < -lowered_ || address >= 0 || address % kSlotBytes != 0) {
+  return is_local_access(word) && Reg(isa::kSourceA.get(word)) == Reg::stack_pointer &&
+         Reg(data_of(instruction)) != Reg::stack_pointer && address >= -lowered_ &&
+         access_slot(instruction, address);
+}
+
+bool Thread::access_below_base(const Instruction& instruction) {
+  const Word word = instruction.word;
+  const bool is_local =
+      isa::kOpcode.get(word) == kLoadLocal || isa::kOpcode.get(word) == kStoreLocalWithUniform;
+  const std::int64_t address = kLocalOffset.get_signed(word);
+  if (!is_local || !instruction.effects.reads.contains(*versions_.stack_base) ||
+      Reg(isa::kSourceA.get(word)) != Reg::zero || !access_slot(instruction, address)) {
     return false;
   }
-  if (stores) spilled_[address] = machine[data];
-  if (!stores) machine.set(data, spilled_.contains(address) ? spilled_[address] : terms_.unknown());
+  spill_bytes_ = std::max(spill_bytes_, -address);
+  return true;
+}
+
+bool Thread::access_slot(const Instruction& instruction, std::int64_t address) {
+  if (!isa::is_unguarded(instruction.word) || kModifiers.get(instruction.word) != kPlainAccess ||
+      address >= 0 || address % kSlotBytes != 0) {
+    return false;
+  }
+  const Slot data = data_of(instruction);
+  if (instruction.effects.mnemonic == "STL") {
+    spilled_[address] = machine[data];
+  } else {
+    machine.set(data, spilled_.contains(address) ? spilled_[address] : terms_.unknown());
+  }
   return true;
 }
 

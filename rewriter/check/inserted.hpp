@@ -17,9 +17,10 @@ class Thread {
   Machine machine;
   Index pc;
 
-  /// By how many bytes the stack pointer is below the original's, and has been at most.
+  /// By how many bytes the stack pointer is below the original's.
   std::int64_t lowered() const { return lowered_; }
-  std::int64_t most_lowered() const { return most_lowered_; }
+  /// The most bytes that spills have taken below the original's stack.
+  std::int64_t spill_bytes() const { return spill_bytes_; }
   /// Those written since the last call.
   isa::RegisterSet take_written() { return std::exchange(written_, {}); }
 
@@ -32,13 +33,15 @@ class Thread {
   Status run_branch(Index origin);
   bool move_stack_pointer(const Instruction& instruction);
   bool access_stack(const Instruction& instruction);
+  bool access_below_base(const Instruction& instruction);
+  bool access_slot(const Instruction& instruction, std::int64_t address);
   Status record(Index origin);
 
   const Versions& versions_;
   Terms& terms_;
   Trace& trace_;
   isa::RegisterSet written_;
-  std::int64_t lowered_ = 0, most_lowered_ = 0;
+  std::int64_t lowered_ = 0, spill_bytes_ = 0;
   std::map<std::int64_t, Value> spilled_;  // by offset from the original's stack pointer
   Index last_origin_ = kNowhere;
   unsigned steps_since_origin_ = 0;

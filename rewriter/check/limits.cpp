@@ -53,7 +53,7 @@ Status check_limits(const Versions& versions, unsigned spill_bytes) {
   const Declaration &old = versions.original.declared, &now = versions.rewritten.declared;
   FFMAFIX_CHECK(check_register_count(versions.original, now));
   if (spill_bytes == 0) return {};
-  if (!has_stack_pointer(versions.original))
+  if (!versions.stack_base && !has_stack_pointer(versions.original))
     return fail("the rewrite spills, but R1 is no stack pointer here");
   if (!old.frame_bytes ||
       now.frame_bytes.value_or(0) < std::uint64_t{*old.frame_bytes} + spill_bytes) {

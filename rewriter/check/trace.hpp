@@ -29,6 +29,7 @@ struct Versions {
   const Code& original;
   const Code& rewritten;
   const Graph& graph;
+  std::optional<isa::UniformReg> stack_base;  ///< where spills do not go by R1
 
   /// The error for the instruction at `at`, which stands at or before the original's `origin`.
   Failure fault(Index origin, Index at, std::string_view what) const {

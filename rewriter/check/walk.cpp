@@ -30,7 +30,7 @@ class Walker {
       FFMAFIX_CHECK(find_counterpart(origin));
     FFMAFIX_CHECK(finish());
     walk_.end = thread_.pc;
-    walk_.spill_bytes = unsigned(thread_.most_lowered());
+    walk_.spill_bytes = unsigned(thread_.spill_bytes());
     return std::move(walk_);
   }
 

@@ -183,6 +183,19 @@ Word load_from_stack(Reg dest, std::int32_t offset) {
   return kDest.set(local_access(kLoadLocal, offset), number(dest));
 }
 
+Word relative_to(Word stack_access, UniformReg base) {
+  constexpr unsigned kStoreLocalWithUniform = 0x987;
+  const Word word = kUniformFlag.set(kSourceA.set(stack_access, number(Reg::zero)), 1);
+  if (kOpcode.get(word) == kLoadLocal) return kWideRegister.set(word, unsigned(base));
+  return kNarrowRegister.set(kOpcode.set(word, kStoreLocalWithUniform), unsigned(base));
+}
+
+Word load_uniform(UniformReg dest, std::uint32_t offset) {
+  constexpr Field kConstantOffset{38, 16};
+  const Word word = kAccessSize.set(kDest.set(blank(0xab9), unsigned(dest)), kOneWord);
+  return kConstantOffset.set(word, offset);
+}
+
 std::optional<LocalAccess> decode_local_access(Word word) {
   const bool is_store = kOpcode.get(word) == kStoreLocal;
   if ((!is_store && kOpcode.get(word) != kLoadLocal) || kUniformFlag.get(word) != 0) {

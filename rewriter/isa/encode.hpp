@@ -82,6 +82,10 @@ Word with_dot_product_operands_exchanged(Word dp4a);
 
 Word store_to_stack(std::int32_t offset, Reg source);
 Word load_from_stack(Reg dest, std::int32_t offset);
+/// One of those two, with `base` in the place of the stack pointer.
+Word relative_to(Word stack_access, UniformReg base);
+/// ULDC of the word at `offset` in the first constant bank.
+Word load_uniform(UniformReg dest, std::uint32_t offset);
 
 /// An LDL or STL at a register plus an offset.
 struct LocalAccess {

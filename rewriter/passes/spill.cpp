@@ -5,6 +5,7 @@
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
 #include "rewriter/passes/reuse.hpp"
+#include "rewriter/passes/stack_base.hpp"
 #include "rewriter/support/bytes.hpp"
 
 namespace ffmafix::passes {
@@ -15,25 +16,10 @@ using isa::RegisterSet;
 
 constexpr unsigned kSlotBytes = 4, kStackAlignment = 16;
 
-/// Compiled kernels start by loading R1 from c[0x0][0x28]; hand-assembled ones use it for data.
-bool has_stack_pointer(const ir::Function& function) {
-  if (function.linkage != ir::Linkage::kernel) return true;
-  constexpr isa::Field kConstant{40, 19};
-  for (const ir::Instruction& instruction : function.blocks.front().instructions) {
-    if (isa::is_ffma(instruction.word) || isa::is_dp4a(instruction.word)) break;
-    if (!instruction.effects.writes.contains(Reg::stack_pointer)) continue;
-    const auto moved = isa::moved_value(instruction.word);
-    const bool loads_constant = instruction.effects.mnemonic == "LDC" ||
-                                (moved && moved->kind == isa::Source::Kind::constant);
-    return loads_constant && kConstant.get(instruction.word) == 0x28 / 4;
-  }
-  return false;
-}
-
 /// An access at a fixed distance from R1 can be adjusted while R1 is lowered; no other use can.
 bool needs_stack_pointer_back(const ir::Instruction& instruction) {
   const isa::Effects& effects = instruction.effects;
-  if (analysis::is_fence(instruction) || effects.writes.contains(Reg::stack_pointer)) return true;
+  if (effects.writes.contains(Reg::stack_pointer)) return true;
   if (!effects.reads.contains(Reg::stack_pointer)) return false;
   constexpr std::int32_t kFarFromOverflow = 1 << 22;
   const auto access = isa::decode_local_access(instruction.word);
@@ -78,8 +64,11 @@ void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
 
 }  // namespace
 
-SpillArea::SpillArea(const ir::Function& function) : arch_(function.arch) {
-  if (has_stack_pointer(function)) spillable_ = RegisterSet::all_general();
+SpillArea::SpillArea(const ir::Function& function)
+    : arch_(function.arch), earlier_bytes_(function.resources.added_stack) {
+  const bool compiled = has_stack_pointer(function);
+  if (!compiled) base_ = choose_stack_base(function);
+  if (compiled || base_) spillable_ = RegisterSet::all_general();
   // A wait on a scoreboard that a global load shares can take hundreds of cycles.
   std::array<unsigned, isa::kNoBarrier + 1> cost{};
   for (const ir::Block& block : function.blocks) {
@@ -97,7 +86,19 @@ SpillArea::SpillArea(const ir::Function& function) : arch_(function.arch) {
 void SpillArea::finish(ir::Function& function) const {
   if (bytes_ == 0) return;
   function.resources.added_stack += bytes_;
+  if (base_) return load_stack_base(function, *base_);
   cover_late_accesses(function, RegisterSet::of(Reg::stack_pointer), scoreboard_);
+}
+
+bool SpillArea::ends_spills(const ir::Instruction& instruction) const {
+  return analysis::is_fence(instruction) ||
+         (moves_stack_pointer() && needs_stack_pointer_back(instruction));
+}
+
+isa::Word SpillArea::in_slot(isa::Word access, unsigned slot) const {
+  if (!base_) return isa::with_local_offset(access, int(slot * kSlotBytes));
+  const int below_top = int(earlier_bytes_ + (slot + 1) * kSlotBytes);
+  return isa::relative_to(isa::with_local_offset(access, -below_top), *base_);
 }
 
 void make_all_accesses_waitable(ir::Function& function) {
@@ -106,10 +107,13 @@ void make_all_accesses_waitable(ir::Function& function) {
 }
 
 Failure SpillArea::no_register(const ir::Instruction& instruction) const {
-  return fail_at(ir::input_offset(*instruction.origin),
-                 spillable_.empty()
-                     ? "too few registers are free here, and the kernel has no stack to spill to"
-                     : "too few registers are free here, and the others are still in flight",
+  const std::uint32_t offset = ir::input_offset(*instruction.origin);
+  if (spillable_.empty()) {
+    return fail_at(offset,
+                   "too few registers are free here, and the kernel has no stack to spill to",
+                   "try mode split, which needs only one register, or another build of this code");
+  }
+  return fail_at(offset, "too few registers are free here, and the others are still in flight",
                  "compile with a lower -maxrregcount, or use mode split, which needs one register");
 }
 
@@ -123,7 +127,7 @@ RegisterSet Spiller::spilled(std::size_t at) const {
 
 RegisterSet Spiller::candidates(std::size_t at, const RegisterSet& among) const {
   const ir::Instruction& instruction = block_.instructions[at];
-  if (needs_stack_pointer_back(instruction)) return {};
+  if (area_.ends_spills(instruction)) return {};
   return (among & area_.spillable()) - points_[at].unwaitable - instruction.effects.reads -
          instruction.effects.writes - spilled(at);
 }
@@ -135,7 +139,7 @@ std::array<std::size_t, 256> Spiller::deadlines(std::size_t at) const {
   std::array<std::size_t, 256> deadline{};
   RegisterSet unseen = RegisterSet::all_general();
   std::size_t next = at + 1;
-  for (; next < limit && !needs_stack_pointer_back(block_.instructions[next]); ++next) {
+  for (; next < limit && !area_.ends_spills(block_.instructions[next]); ++next) {
     const isa::Effects& effects = block_.instructions[next].effects;
     const RegisterSet used = (effects.reads | effects.writes) & unseen;
     used.for_each_general([&](Reg reg) { deadline[number(reg)] = next; });
@@ -183,7 +187,7 @@ void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size
   }
   for (const Spill& spill : window) {
     if (spill.first != at) continue;
-    const isa::Word word = isa::store_to_stack(int(spill.slot * kSlotBytes), spill.reg);
+    const isa::Word word = area_.in_slot(isa::store_to_stack(0, spill.reg), spill.slot);
     add(code, isa::kReadBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency,
         point.flight.busy.contains(spill.reg) ? point.busy_scoreboards : 0);
   }
@@ -196,7 +200,7 @@ void Spiller::reload(std::vector<ir::Instruction>& code, Window window, std::siz
   add(code, isa::nop(), isa::kCrossPipeLatency);
   for (const Spill& spill : window) {
     if (spill.last != at) continue;
-    const isa::Word word = isa::load_from_stack(spill.reg, int(spill.slot * kSlotBytes));
+    const isa::Word word = area_.in_slot(isa::load_from_stack(spill.reg, 0), spill.slot);
     add(code, isa::kWriteBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency);
   }
   if (raise == 0) return add(code, isa::nop(), 1, ours);
@@ -209,19 +213,20 @@ void Spiller::reload(std::vector<ir::Instruction>& code, Window window, std::siz
 void Spiller::insert_window(Insertions& insertions, Window window, std::size_t end) {
   const std::size_t start = window.front().first;
   const unsigned slots = std::ranges::max(window, {}, &Spill::slot).slot + 1;
-  const int bytes = int(align_up(slots * kSlotBytes, kStackAlignment));
-  area_.reserve(bytes);
+  const auto size = unsigned(align_up(slots * kSlotBytes, kStackAlignment));
+  area_.reserve(size);
+  const int lowered = area_.moves_stack_pointer() ? int(size) : 0;
   std::vector<bool> stores(end - start + 1);
   std::vector<bool> reloads(end - start + 1);
   for (const Spill& spill : window)
     stores[spill.first - start] = reloads[spill.last - start] = true;
   for (std::size_t at = start; at <= end; ++at) {
-    if (stores[at - start]) store(insertions[at], window, at, at == start ? bytes : 0);
-    if (reloads[at - start]) reload(insertions[at + 1], window, at, at == end ? bytes : 0);
+    if (stores[at - start]) store(insertions[at], window, at, at == start ? lowered : 0);
+    if (reloads[at - start]) reload(insertions[at + 1], window, at, at == end ? lowered : 0);
     isa::Word& word = block_.instructions[at].word;
     const auto access = isa::decode_local_access(word);
     if (access && access->base == Reg::stack_pointer) {
-      word = isa::with_local_offset(word, access->offset + bytes);
+      word = isa::with_local_offset(word, access->offset + lowered);
     }
   }
 }

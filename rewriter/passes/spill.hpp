@@ -15,8 +15,14 @@ class SpillArea {
   isa::Arch arch() const { return arch_; }
   /// The scoreboard for inserted code. Sharing one with the original code only makes waits longer.
   unsigned scoreboard() const { return scoreboard_; }
-  /// Empty if the function has no stack pointer.
+  /// Empty if the function can have no stack.
   const isa::RegisterSet& spillable() const { return spillable_; }
+  /// False in a hand-assembled kernel, whose slots lie below a uniform register instead.
+  bool moves_stack_pointer() const { return !base_; }
+  /// Whether every spilled register must be back before this instruction.
+  bool ends_spills(const ir::Instruction& instruction) const;
+  /// A store to the stack or a load from it, given the address of `slot`.
+  isa::Word in_slot(isa::Word access, unsigned slot) const;
   void reserve(unsigned bytes) { bytes_ = std::max(bytes_, bytes); }
 
   /// If anything was spilled, records the stack that it takes and lets `scoreboard` cover each late
@@ -30,6 +36,8 @@ class SpillArea {
   isa::Arch arch_;
   unsigned scoreboard_ = 0;
   isa::RegisterSet spillable_;
+  std::optional<isa::UniformReg> base_;
+  unsigned earlier_bytes_;  // taken by earlier passes, whose spills may span ours
   unsigned bytes_ = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/device_code.hpp"
 #include "rewriter/support/file.hpp"
 #include "tests/corpus/corpus_fixture.hpp"
 #include "tests/rewriter/nop_insertion.hpp"
@@ -100,6 +101,44 @@ TEST(VendorCorpus, LiftsUnchangedAndLosesItsFfma) {
       });
   EXPECT_GT(found, 0U);
   fmt::print("{} cubins with {} FFMA\n", paths.size(), found.load());
+}
+
+TEST(VendorCorpus, IsRewrittenAlikeOnAnyNumberOfThreads) {
+  FFMAFIX_NEED(const auto paths, vendor_cubins(2 << 20));
+  for (const auto& path : paths) {
+    const Bytes stock = must(read_file(path));
+    EXPECT_TRUE(must(translate(stock, {}, 5)).cubin == rewritten(stock, Mode::safe)) << path;
+  }
+}
+
+// These are what cuBLAS runs on our users' cards. They have no stack, and few registers to spare.
+TEST(VendorCorpus, HandAssembledKernelsLoseTheirFfmaInSafeAndExact) {
+  FFMAFIX_NEED(const auto library, vendor_library("cublasLt"));
+  const MappedFile file = must(MappedFile::open(library));
+  std::vector<Image> images = must(find_images(file.bytes()));
+  std::erase_if(images, [](const Image& image) {
+    constexpr std::uint64_t kLargestSampled = 600'000;
+    return image.kind != ImageKind::cubin || (image.sm != 75 && image.sm != 80) ||
+           (!full_sweep() && image.payload.size > kLargestSampled);
+  });
+  std::atomic<unsigned> cubins = 0, spilling = 0;
+  const auto check = [&](std::size_t i) {
+    const Bytes stock = must(unpack(images[i].payload));
+    const auto has = [&](std::string_view name) { return contains(as_text(stock), name); };
+    if (!has(".text.ampere_") && !has(".text.turing_") && !has(".text.volta_")) return;
+    if (!full_sweep() && !has("gemm_int8_128x128")) return;
+    ++cubins;
+    for (const Mode mode : {Mode::safe, Mode::exact}) {
+      const Translation translation = must(translate(stock, {.mode = mode}));
+      EXPECT_EQ(count_ffma(translation.cubin), 0U);
+      for (const KernelReport& kernel : translation.report.kernels)
+        spilling += kernel.spill_bytes != 0;
+    }
+  };
+  check_each(
+      images.size(), [&](auto i) { return images[i].location; }, check);
+  EXPECT_GT(spilling, 0U);
+  fmt::print("{} cubins; {} rewritten kernels spill\n", cubins.load(), spilling.load());
 }
 
 }  // namespace

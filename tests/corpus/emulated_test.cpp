@@ -103,6 +103,20 @@ TEST_P(Emulated, RandomKernelsHaveStocksBitsInExact) {
   }
 }
 
+TEST_P(Emulated, AKernelWithoutAStackPointerSpillsAndKeepsItsResults) {
+  for (const char* target : {"sm_75", "sm_80"}) {
+    SCOPED_TRACE(target);
+    const Bytes stock =
+        without_stack_pointer(must(compile_cubin(toolkit_, gpu_kernel("crowded"), {target})));
+    const auto spilled = [&](Mode mode) {
+      return report_of(must(translate(stock, {.mode = mode})), "crowded").spill_bytes;
+    };
+    EXPECT_GT(spilled(Mode::split), 0U);
+    EXPECT_GT(spilled(Mode::safe), spilled(Mode::split));
+    check_shared_kernel(stock, "crowded");
+  }
+}
+
 // Before sm_90 an FFMA also takes operands from the constant banks.
 TEST_P(Emulated, ExactSequenceEqualsFfmaInEveryOperandForm) {
   const FfmaForms all = ffma_forms();

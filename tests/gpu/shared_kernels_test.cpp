@@ -110,6 +110,22 @@ TEST_P(SharedKernels, HaveStocksBitsInExactWithOtherFlags) {
   }
 }
 
+TEST_P(SharedKernels, SpillWithoutAStackPointerAsWithOne) {
+  if (target_ == "sm_70") GTEST_SKIP() << "sm_70 has no uniform registers";
+  const Bytes stock = compile(read_source(repository_path("tests/gpu/kernels/crowded.cu")));
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  check_each({{"crowded", stock}}, "spill alike", [](const Kernel& kernel) {
+    std::string complaints = exact_differences(kernel);
+    for (const Mode mode : kModes) {
+      const auto stackless = must(translate(without_stack_pointer(kernel.stock), {.mode = mode}));
+      if (report_of(stackless, kernel.name).spill_bytes == 0) complaints += "no spill; ";
+      complaints +=
+          bit_differences(kernel.run(rewritten(kernel.stock, mode)), kernel.run(stackless.cubin));
+    }
+    return complaints;
+  });
+}
+
 TEST_P(SharedKernels, SplitContractionsIntoTheBitsOfFmadFalse) {
   std::vector<Kernel> kernels = compile_all();
   std::map<std::string, Bytes> unfused;

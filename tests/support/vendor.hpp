@@ -10,10 +10,11 @@ namespace ffmafix::test {
 /// Whether FFMAFIX_TEST_FULL=1 asks for whole sweeps instead of the samples that CI runs.
 bool full_sweep();
 
-/// The user's cuBLAS, cuRAND or cuSPARSE: `name` is "cublas", "curand" or "cusparse".
+/// The user's copy of one of the toolkit's libraries, such as "cublas".
 Result<std::filesystem::path> vendor_library(std::string_view name);
 
-/// Every sm_80 and sm_90 cubin of those three, extracted into `cache_folder()` on first use.
+/// Every sm_80 and sm_90 cubin of cuBLAS, cuRAND and cuSPARSE, extracted into `cache_folder()`
+/// on first use.
 Result<std::vector<std::filesystem::path>> all_vendor_cubins();
 
 /// A fixed sample of them, of at most `bytes` in all; in a full sweep, every one.

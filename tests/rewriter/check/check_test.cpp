@@ -1,6 +1,7 @@
 #include "rewriter/check/check.hpp"
 
 #include <elf.h>
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -90,6 +91,15 @@ TEST(Check, RefusesAProductInALiveRegister) {
   EXPECT_REFUSED(verdict(kFfma, split_through("R5")), "finds another value in R5");
   EXPECT_REFUSED(verdict(kFfma + "@P0 BRA 0x20 ;", split_through("R5") + "@P0 BRA 0x30 ;"),
                  "R5, which is live");
+}
+
+TEST(Check, FollowsAHandAssembledCallPastTheExitAfterIt) {
+  const auto calling = [](const std::string& start, unsigned routine) {
+    return fmt::format("{} LEPC R10 ; CALL.REL {:#x} ; EXIT ; STS [RZ], R6 ; RET.ABS R10 0x20 ;",
+                       start, routine);
+  };
+  EXPECT_EQ(verdict(calling(kFfma, 0x40), calling(split_through("R7"), 0x50)), "accepted");
+  EXPECT_REFUSED(verdict(calling(kFfma, 0x40), calling(split_through("R6"), 0x50)), "R6");
 }
 
 TEST(Check, KnowsThatAGuardedWriteLeavesARegisterLive) {

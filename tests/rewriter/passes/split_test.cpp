@@ -138,12 +138,25 @@ TEST(SplitFfma, SpillsRatherThanLoseABlockSize) {
             "FMUL R62, R2, R3");
 }
 
-TEST(SplitFfma, RefusesACrowdedKernelWithoutAStack) {
-  ir::Function function = must(lift_sass(crowded(""), {.resources = {.register_count = 64}}));
-  const Status status = passes::split_ffma(function, is_any_ffma);
-  ASSERT_FALSE(status);
-  EXPECT_EQ(status.error().offset, 0U);
-  EXPECT_NE(status.error().cause.find("no stack"), std::string::npos);
+TEST(SplitFfma, SpillsBelowAFreeUniformRegisterWithoutAStackPointer) {
+  const Lines lines =
+      listing(after_split(crowded("UMOV UR4, 0x1;"), {.resources = {.register_count = 64}}));
+  EXPECT_EQ(lines[0], "ULDC UR5, c[0x0][0x28]");
+  EXPECT_EQ(first_with(lines, "STL"), "STL [UR5+-0x4], R60");
+  EXPECT_EQ(first_with(lines, "LDL"), "LDL R60, [UR5+-0x4]");
+  EXPECT_EQ(first_with(lines, "R1,"), "");
+}
+
+TEST(SplitFfma, RefusesACrowdedKernelThatCanHaveNoStack) {
+  for (const auto& [arch, prologue] :
+       {std::pair(isa::Arch::sm_70, "NOP;"), std::pair(isa::Arch::sm_80, "STL [R2], R3;")}) {
+    ir::Function function =
+        must(lift_sass(crowded(prologue), {.arch = arch, .resources = {.register_count = 64}}));
+    const Status status = passes::split_ffma(function, is_any_ffma);
+    ASSERT_FALSE(status);
+    EXPECT_EQ(status.error().offset, 0x10U);
+    EXPECT_NE(status.error().cause.find("no stack"), std::string::npos);
+  }
 }
 
 TEST(RegisterLimits, FollowTheOccupancyColumnsAndTheUsersCap) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "rewriter/cubin/target.hpp"
+#include "rewriter/isa/decode.hpp"
+#include "rewriter/isa/encode.hpp"
 #include "tests/support/must.hpp"
 
 namespace ffmafix::test {
@@ -27,6 +29,17 @@ Bytes with_each_word(ByteView cubin, const std::function<isa::Word(isa::Word)>& 
     }
   }
   return changed;
+}
+
+Bytes without_stack_pointer(ByteView cubin) {
+  const isa::Arch arch = isa::arch_of(must(cubin::target_of(must(cubin::read(cubin)))).sm).value();
+  return with_each_word(cubin, [&](isa::Word word) {
+    const isa::Effects effects = isa::decode_effects(arch, word).value();
+    if (effects.reads.contains(isa::Reg::stack_pointer)) throw std::runtime_error("it has a frame");
+    return effects.writes.contains(isa::Reg::stack_pointer)
+               ? isa::kStall.set(isa::nop(), isa::kStall.get(word))
+               : word;
+  });
 }
 
 const KernelReport& report_of(const Translation& translation, std::string_view kernel) {

@@ -19,6 +19,9 @@ inline unsigned count_ffma(ByteView cubin) { return count_words(cubin, isa::is_f
 /// `cubin` with each instruction replaced by what `change` makes of it.
 Bytes with_each_word(ByteView cubin, const std::function<isa::Word(isa::Word)>& change);
 
+/// A kernel that has no frame, without its load of R1: like a hand-assembled one.
+Bytes without_stack_pointer(ByteView cubin);
+
 const KernelReport& report_of(const Translation& translation, std::string_view kernel);
 
 }  // namespace ffmafix::test

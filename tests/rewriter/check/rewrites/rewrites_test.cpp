@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "rewriter/check/check.hpp"
+#include "rewriter/isa/decode.hpp"
 #include "rewriter/support/file.hpp"
 #include "tests/rewriter/check/rewrites/faults.hpp"
 #include "tests/support/compare.hpp"
@@ -118,6 +119,32 @@ TEST(PlantedFaults, AreCaughtOrShownHarmless) {
                accepted[kind]);
     EXPECT_GT(planted[kind], 2 * accepted[kind]) << kFaultNames[kind];
   }
+}
+
+TEST(PlantedFaults, InSpillsWithoutAStackPointerAreCaughtOrHarmless) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::default_toolkit());
+  const Bytes original = test::without_stack_pointer(must(test::compile_cubin(
+      toolkit, test::read_source(test::repository_path("tests/gpu/kernels/crowded.cu")),
+      {"sm_80"})));
+  const Bytes rewritten = test::rewritten(original, Mode::split);
+  const emulator::Launch launch = test::shared_kernel_launch("crowded", 1);
+  unsigned refused = 0;
+  // Every bit below the control bits, of each instruction that names the stack.
+  for (unsigned bit = 0; bit < isa::kControl.first; ++bit) {
+    for (const std::string_view mnemonic : {"ULDC", "STL", "LDL"}) {
+      bool is_first = true;
+      const Bytes faulty = test::with_each_word(rewritten, [&](isa::Word word) {
+        const bool named = isa::decode_effects(isa::Arch::sm_80, word)->mnemonic == mnemonic;
+        return named && std::exchange(is_first, false) ? word ^ isa::Word{1} << bit : word;
+      });
+      if (verify(original, faulty)) {
+        EXPECT_EQ(harm_of(faulty, rewritten, launch), "") << mnemonic << " bit " << bit;
+      } else {
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 2 * isa::kControl.first);
 }
 
 // Ordinary inputs would hide most faults in an exact sequence, so these get the GPU tests'

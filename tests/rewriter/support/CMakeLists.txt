@@ -1,0 +1,1 @@
+ffmafix_test(support LINKS ffmafix_rewriter_support)
