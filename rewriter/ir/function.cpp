@@ -40,6 +40,11 @@ unsigned register_extent(const Function& function) {
   return named.general_extent();
 }
 
+isa::RegisterSet counted_registers(const Function& function) {
+  const unsigned count = std::max(function.resources.register_count, kReservedRegisters);
+  return isa::RegisterSet::general_below(count - kReservedRegisters);
+}
+
 std::optional<unsigned> register_count_set_by(const Instruction& instruction) {
   constexpr isa::Field kCount{32, 10};
   if (instruction.effects.mnemonic != "USETMAXREG") return std::nullopt;

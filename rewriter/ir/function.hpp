@@ -87,6 +87,9 @@ std::size_t closing_block(const Function& function);
 /// One more than the highest general register that the code names.
 unsigned register_extent(const Function& function);
 
+/// The general registers that the function can use without raising its count.
+isa::RegisterSet counted_registers(const Function& function);
+
 /// The register count that a USETMAXREG puts in force.
 std::optional<unsigned> register_count_set_by(const Instruction& instruction);
 bool sets_register_count(const Function& function);

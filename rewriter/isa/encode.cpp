@@ -133,10 +133,6 @@ Word select(Reg dest, Reg if_true, Source if_false, Condition condition) {
   return with_condition(with_two_sources(writing(dest, 0x007), if_true, if_false), condition);
 }
 
-Word permute(Reg dest, Reg a, std::uint32_t selector) {
-  return with_sources(writing(dest, 0x016), {a, Source::immediate(selector), Reg::zero});
-}
-
 Word vote_any(Pred dest, Pred source) {
   constexpr std::uint64_t kAny = 0x100;
   return with_condition(kPredicateOut.set(writing(Reg::zero, 0x806, kAny), number(dest)), source);
@@ -160,19 +156,27 @@ Word dadd(Reg dest, Reg a, Reg c, Rounding rounding) {
   return with_sources(kRounding.set(writing(dest, 0x029), unsigned(rounding)), {a, Reg{0}, c});
 }
 
-Word dot_product_half(Word dp4a, Half half, Reg dest, Reg halves, Source b, Reg addend) {
-  Word word = with_sources(writing(dest, 0x026), {halves, b, addend});
-  word = kDotBSigned.set(kDotASigned.set(word, kDotASigned.get(dp4a)), kDotBSigned.get(dp4a));
-  if (half == Half::high) return kDotShape.set(word, 3);
-  return kDotShape.set(kDotNegateC.set(word, kDotNegateC.get(dp4a)), 1);
+DotProduct decode_dp4a(Word word) {
+  const Sources sources = sources_of(word);
+  Source addend = sources.c.plain();
+  addend.negate = kDotNegateC.get(word) != 0;
+  return {.dest = Reg(kDest.get(word)),
+          .a = {sources.a.plain(), kDotASigned.get(word) != 0},
+          .b = {sources.b.plain(), kDotBSigned.get(word) != 0},
+          .c = addend};
 }
 
-bool dot_product_a_is_signed(Word dp4a) { return kDotASigned.get(dp4a) != 0; }
+/// A selector's nibble picks a byte, a zero from the third source, or with bit 3 a byte's sign.
+Word widen_bytes(Reg dest, Reg bytes, bool is_signed, Half half) {
+  const std::uint32_t low = is_signed ? 0x9180 : 0x4140, high = is_signed ? 0xb3a2 : 0x4342;
+  return with_sources(writing(dest, 0x016),
+                      {bytes, Source::immediate(half == Half::low ? low : high), Reg::zero});
+}
 
-Word with_dot_product_operands_exchanged(Word dp4a) {
-  const Word word =
-      kWideRegister.set(kSourceA.set(dp4a, kWideRegister.get(dp4a)), kSourceA.get(dp4a));
-  return kDotBSigned.set(kDotASigned.set(word, kDotBSigned.get(dp4a)), kDotASigned.get(dp4a));
+Word dp2a(const DotProduct& product, Half half, Reg dest, Reg widened, Source addend) {
+  Word word = with_sources(writing(dest, 0x026), {widened, product.b.source, addend.plain()});
+  word = kDotBSigned.set(kDotASigned.set(word, product.a.is_signed), product.b.is_signed);
+  return kDotShape.set(kDotNegateC.set(word, addend.negate), half == Half::low ? 1 : 3);
 }
 
 Word store_to_stack(std::int32_t offset, Reg source) {

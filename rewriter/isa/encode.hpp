@@ -63,8 +63,6 @@ Word bitwise_and(Reg dest, Reg a, std::uint32_t mask);
 /// Sets `dest` if `a` has any bit of `mask`.
 Word test_bits(Pred dest, Reg a, std::uint32_t mask);
 Word select(Reg dest, Reg if_true, Source if_false, Condition condition);
-/// Bytes of `a` by PRMT's selector.
-Word permute(Reg dest, Reg a, std::uint32_t selector);
 Word vote_any(Pred dest, Pred source);
 
 /// The FP64 instructions name the lower register of each pair.
@@ -73,12 +71,26 @@ Word narrow(Reg dest, Reg source, Rounding rounding);
 Word dmul(Reg dest, Reg a, Reg b);
 Word dadd(Reg dest, Reg a, Reg c, Rounding rounding);
 
-/// One half of an IDP.4A, with its signedness. `halves` holds two of A's bytes, widened.
+/// Four bytes that a dot product reads.
+struct DotOperand {
+  Source source;
+  bool is_signed = false;
+  bool operator==(const DotOperand&) const = default;
+};
+struct DotProduct {
+  Reg dest;
+  DotOperand a, b;
+  Source c;
+
+  DotProduct exchanged() const { return {dest, b, a, c}; }
+};
+DotProduct decode_dp4a(Word word);
+
 enum class Half : std::uint8_t { low, high };
-Word dot_product_half(Word dp4a, Half half, Reg dest, Reg halves, Source b, Reg addend);
-bool dot_product_a_is_signed(Word dp4a);
-/// For a dot product of two registers.
-Word with_dot_product_operands_exchanged(Word dp4a);
+/// A PRMT that widens two of the bytes in `bytes` to 16 bits each.
+Word widen_bytes(Reg dest, Reg bytes, bool is_signed, Half half);
+/// An IDP.2A of one half of `product.b`, and of the matching bytes of `product.a` in `widened`.
+Word dp2a(const DotProduct& product, Half half, Reg dest, Reg widened, Source addend);
 
 Word store_to_stack(std::int32_t offset, Reg source);
 Word load_from_stack(Reg dest, std::int32_t offset);

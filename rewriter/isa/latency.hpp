@@ -42,7 +42,7 @@ constexpr unsigned latency_bound(Unit unit) {
 /// Cycles between two instructions of a warp on the FP32 pipe.
 constexpr unsigned fp32_interval(Arch arch) { return arch <= Arch::sm_80 ? 2 : 1; }
 
-inline constexpr unsigned kAluInterval = 2;
+inline constexpr unsigned kAluInterval = 2, kImadInterval = 2;
 
 /// A stall of 0 is at least one cycle.
 constexpr unsigned stall_of(Word word) { return kStall.get(word) == 0 ? 1 : kStall.get(word); }

@@ -13,10 +13,8 @@ namespace ffmafix::passes {
 isa::RegisterSet product_registers(const ir::Instruction& ffma, const analysis::Point& point,
                                    unsigned count);
 
-/// Splits the selected FFMAs of one block. Each FADD takes its FFMA's place, and no two original
-/// instructions come closer or change order, so every latency that ptxas allowed for still holds.
-/// Each FMUL moves up until its latency is hidden, as far as its operands and a free register
-/// allow.
+/// Splits the selected FFMAs of one block. Each FADD takes its FFMA's place. Each FMUL moves up
+/// until its latency is hidden, as far as its operands and a free register allow.
 Status schedule_products(const ir::Function& function, ir::Block& block,
                          std::span<const analysis::Point> points, const Selection& selected,
                          unsigned count);

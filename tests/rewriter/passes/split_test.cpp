@@ -190,8 +190,37 @@ TEST(ReplaceDp4a, WidensARepeatedOperandOnce) {
   const Lines lines = listing(function);
   EXPECT_EQ(Lines(lines.begin() + 1, lines.begin() + 7),
             (Lines{"PRMT R8, R3, 0x4140, RZ", "PRMT R9, R3, 0x4342, RZ",
-                   "IDP.2A.LO.U16.S8 R4, R8, R2, R4", "IDP.2A.HI.U16.S8 R4, R9, R2, R4",
-                   "IDP.2A.LO.U16.S8 R5, R8, R6, R5", "IDP.2A.HI.U16.S8 R5, R9, R6, R5"}));
+                   "IDP.2A.LO.U16.S8 R4, R8, R2, R4", "IDP.2A.LO.U16.S8 R5, R8, R6, R5",
+                   "IDP.2A.HI.U16.S8 R4, R9, R2, R4", "IDP.2A.HI.U16.S8 R5, R9, R6, R5"}));
+}
+
+/// The PRMTs that the DP4As of `text` need.
+Lines widenings_in(const std::string& text) {
+  ir::Function function = must(lift_sass(text + kKeepLow));
+  must(passes::replace_dp4a(function));
+  Lines lines = listing(function);
+  EXPECT_EQ(first_with(lines, "IDP.4A"), "");
+  std::erase_if(lines, [](const std::string& line) { return !line.starts_with("PRMT"); });
+  return lines;
+}
+
+TEST(ReplaceDp4a, WidensAConstantThatRepeats) {
+  EXPECT_EQ(widenings_in("IDP.4A.S8.U8 R4, R2, UR4, R4; IDP.4A.S8.U8 R5, R3, UR4, R5;"),
+            (Lines{"PRMT R8, R9, 0x4140, RZ", "PRMT R9, R9, 0x4342, RZ"}));
+}
+
+TEST(ReplaceDp4a, WidensAnewAfterAWriteOrABarrierAndForOtherSigns) {
+  const std::string first = "IDP.4A.S8.S8 R4, R2, R3, R4;", second = "IDP.4A.S8.S8 R5, R2, R6, R5;";
+  EXPECT_EQ(widenings_in(first + second).size(), 2U);
+  EXPECT_EQ(widenings_in(first + "MOV R2, R7;" + second).size(), 4U);
+  EXPECT_EQ(widenings_in(first + "BAR.SYNC 0x0;" + second).size(), 4U);
+  EXPECT_EQ(widenings_in(first + "IDP.4A.U8.S8 R5, R2, R6, R5;").size(), 4U);
+  EXPECT_EQ(widenings_in("@P0 " + first + second).size(), 4U);
+}
+
+TEST(ReplaceDp4a, KeepsWidenedBytesInRegistersThatStayFree) {
+  EXPECT_EQ(widenings_in("IDP.4A.S8.S8 R4, R2, R3, R4; MOV R8, R7; IDP.4A.S8.S8 R5, R2, R8, R5;"),
+            (Lines{"PRMT R9, R2, 0x9180, RZ", "PRMT R10, R2, 0xb3a2, RZ"}));
 }
 
 TEST(Lift, MovesAReturnAddressButNotAConstantThatEqualsIt) {
