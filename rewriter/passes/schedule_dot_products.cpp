@@ -23,6 +23,10 @@ constexpr Cycle kLowHalfLead = 4, kWideningLead = 10, kIdleLead = 24;
 /// For how many instructions widened bytes are kept at most.
 constexpr std::size_t kLongestKeep = 2048;
 
+bool share_bank(Reg a, Reg b) {
+  return a != Reg::zero && b != Reg::zero && number(a) % 2 == number(b) % 2;
+}
+
 /// The bytes of one operand as two registers of 16-bit halves, and the DP4As that still need them.
 struct Widening {
   isa::DotOperand operand;
@@ -128,6 +132,17 @@ class DotScheduler {
     return mentions;
   }
 
+  /// By bank: in how many first halves all three sources would lie there, which costs a cycle.
+  std::array<unsigned, 2> bank_conflicts(std::span<const Use> uses) const {
+    std::array<unsigned, 2> conflicts{};
+    for (const Use& use : uses) {
+      const isa::DotProduct product = product_of(use);
+      if (product.b.source.is_reg() && share_bank(product.b.source.reg(), product.c.reg()))
+        ++conflicts[number(product.c.reg()) % 2];
+    }
+    return conflicts;
+  }
+
   /// Takes the two registers that last for the most uses. Of those that last for all, it takes the
   /// ones that are needed soonest afterwards.
   std::optional<Widening> plan_widening(Use first, const RegisterSet& free) const {
@@ -138,16 +153,20 @@ class DotScheduler {
     }
     const std::size_t last = widening.uses.back().index;
     const auto mentions = next_mentions(free, std::min(input_.size(), next() + kLongestKeep));
-    std::vector<Reg> ranked;
-    free.for_each_general([&](Reg reg) { ranked.push_back(reg); });
-    std::ranges::partial_sort(ranked, ranked.begin() + 2, {}, [&](Reg reg) {
-      const std::size_t end = mentions[number(reg)];
-      return std::tuple(last + 1 - std::min(end, last + 1), !already_counted_.contains(reg), end,
-                        reg);
-    });
-    widening.low = ranked[0];
-    widening.high = ranked[1];
-    const std::size_t end = std::min(mentions[number(ranked[0])], mentions[number(ranked[1])]);
+    const auto best_of = [&](const RegisterSet& options, std::array<unsigned, 2> conflicts) {
+      const auto rank = [&](Reg reg) {
+        const std::size_t end = mentions[number(reg)];
+        return std::tuple(last + 1 - std::min(end, last + 1), conflicts[number(reg) % 2],
+                          !already_counted_.contains(reg), end);
+      };
+      Reg best = *options.lowest_general();
+      options.for_each_general([&](Reg reg) { best = rank(reg) < rank(best) ? reg : best; });
+      return best;
+    };
+    widening.low = best_of(free, bank_conflicts(widening.uses));
+    widening.high = best_of(free - RegisterSet::of(widening.low), {});
+    const std::size_t end =
+        std::min(mentions[number(widening.low)], mentions[number(widening.high)]);
     std::erase_if(widening.uses, [&](const Use& use) { return use.index >= end; });
     return widening.uses.empty() ? std::nullopt : std::optional(std::move(widening));
   }
@@ -179,9 +198,10 @@ class DotScheduler {
     const RegisterSet dest = RegisterSet::of(product.dest);
     RegisterSet options = (dead() - input_[index].effects.reads) | (writable() & dest);
     options -= held(index) | window.used | other;
-    for (const RegisterSet& better : {dest, already_counted_}) {
-      if (options.intersects(better)) options &= better;
-    }
+    if (product.b.source.is_reg() && share_bank(product.b.source.reg(), progress.widening->high))
+      prefer(options, other_bank(progress.widening->high));
+    prefer(options, dest);
+    prefer(options, already_counted_);
     if (!options.lowest_general()) return std::nullopt;
     const Cycle time = std::max({timeline_.first_cycle(Unit::imad),
                                  timeline_.operand_time(index, sources, Unit::imad),

@@ -23,12 +23,6 @@ RegisterSet register_of(const isa::Source& source) {
 
 RegisterSet guard_register(isa::Word word) { return RegisterSet::of(isa::guard_of(word).pred); }
 
-RegisterSet one_bank(unsigned bank) {
-  RegisterSet registers;
-  for (unsigned reg = bank; reg < number(Reg::zero); reg += 2) registers.insert(Reg(reg));
-  return registers;
-}
-
 struct Product {
   Reg reg;
   Cycle issue;
@@ -73,16 +67,12 @@ class ProductScheduler {
   /// Prefers the bank that the addend is not in, then the destination, then a register that the
   /// function already has.
   Reg choose(const isa::Ffma& ffma, RegisterSet options) const {
-    static const std::array<RegisterSet, 2> kBanks = {one_bank(0), one_bank(1)};
-    const auto prefer = [&](const RegisterSet& better) {
-      if (options.intersects(better)) options &= better;
-    };
     // Where the pipe takes an instruction every other cycle, a bank has time for two reads.
     if (isa::fp32_interval(arch_) == 1 && !register_of(ffma.c).empty()) {
-      prefer(kBanks[1 - number(ffma.c.reg()) % 2]);
+      prefer(options, other_bank(ffma.c.reg()));
     }
-    prefer(RegisterSet::of(ffma.dest));
-    prefer(already_counted_);
+    prefer(options, RegisterSet::of(ffma.dest));
+    prefer(options, already_counted_);
     return *options.lowest_general();
   }
 

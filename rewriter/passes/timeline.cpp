@@ -164,6 +164,19 @@ std::vector<Instruction> Timeline::finish() {
   return std::move(output_);
 }
 
+RegisterSet other_bank(isa::Reg reg) {
+  static constexpr RegisterSet kEven = [] {
+    RegisterSet registers;
+    for (unsigned i = 0; i < number(isa::Reg::zero); i += 2) registers.insert(isa::Reg(i));
+    return registers;
+  }();
+  return kEven.contains(reg) ? RegisterSet::all_general() - kEven : kEven;
+}
+
+void prefer(RegisterSet& options, const RegisterSet& better) {
+  if (options.intersects(better)) options &= better;
+}
+
 Instruction in_place_of(const Instruction& original, isa::Arch arch, isa::Word word) {
   word = isa::guarded(word, isa::guard_of(original.word));
   word = isa::kReuse.set(isa::kControl.set(word, isa::kControl.get(original.word)), 0);
