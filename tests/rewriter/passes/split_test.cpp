@@ -183,15 +183,15 @@ TEST(SplitFfma, StaysBelowARegisterCountThatTheKernelSetsAndKeepsTheLaunchCount)
   EXPECT_LE(ir::emit(raised).registers_needed, 168U);
 }
 
-TEST(ReplaceDp4a, WidensARepeatedOperandOnce) {
+TEST(ReplaceDp4a, WidensARepeatedOperandOnceAndSpreadsSourcesOverTheBanks) {
   ir::Function function = must(lift_sass(
       std::string("IDP.4A.S8.U8 R4, R2, R3, R4; IDP.4A.S8.U8 R5, R6, R3, R5;") + kKeepLow));
   must(passes::replace_dp4a(function));
   const Lines lines = listing(function);
   EXPECT_EQ(Lines(lines.begin() + 1, lines.begin() + 7),
-            (Lines{"PRMT R8, R3, 0x4140, RZ", "PRMT R9, R3, 0x4342, RZ",
-                   "IDP.2A.LO.U16.S8 R4, R8, R2, R4", "IDP.2A.LO.U16.S8 R5, R8, R6, R5",
-                   "IDP.2A.HI.U16.S8 R4, R9, R2, R4", "IDP.2A.HI.U16.S8 R5, R9, R6, R5"}));
+            (Lines{"PRMT R9, R3, 0x4140, RZ", "PRMT R8, R3, 0x4342, RZ",
+                   "IDP.2A.LO.U16.S8 R11, R9, R2, R4", "IDP.2A.LO.U16.S8 R5, R9, R6, R5",
+                   "IDP.2A.HI.U16.S8 R4, R8, R2, R11", "IDP.2A.HI.U16.S8 R5, R8, R6, R5"}));
 }
 
 /// The PRMTs that the DP4As of `text` need.
