@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/container/limits.hpp"
+#include "rewriter/support/text.hpp"
 
 namespace ffmafix::container {
 namespace {
@@ -128,6 +129,22 @@ Result<std::vector<Member>> read_archive(ByteView bytes) {
     offset = end_of(bytes, member);
   }
   return members;
+}
+
+Result<std::vector<std::string>> thin_archive_files(ByteView bytes) {
+  // Only the index comes before the list of long names, which has every member's.
+  for (std::uint64_t offset = kThinArchiveMagic.size(); offset < bytes.size();) {
+    FFMAFIX_TRY(const Member table, read_member(bytes, offset, {}));
+    offset = end_of(bytes, table);
+    if (table.name != kLongNames) continue;
+    std::vector<std::string> files = split(as_text(table.contents), '\n');
+    std::erase(files, "");
+    for (std::string& file : files) {
+      if (file.ends_with('/')) file.pop_back();
+    }
+    return files;
+  }
+  return std::vector<std::string>{};
 }
 
 Result<std::optional<Rope>> edit_archive(ByteView bytes, const MemberEditor& edit) {

@@ -21,6 +21,9 @@ struct Member {
 /// Reads an `ar` archive with GNU's or BSD's names. A thin one is refused: it holds no files.
 Result<std::vector<Member>> read_archive(ByteView bytes);
 
+/// The files that a thin archive stands for, each absolute or relative to the archive's folder.
+Result<std::vector<std::string>> thin_archive_files(ByteView bytes);
+
 /// A member's new contents, or nothing if it stays.
 using MemberEditor = std::function<Result<std::optional<Rope>>(const Member&)>;
 

@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr unsigned kDeepestOptionsFile = 16;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
@@ -106,11 +107,15 @@ class Reader {
     for (std::string& file : files) {
       const Result<Bytes> contents = read_file(file);
       if (!contents) continue;
-      FFMAFIX_TRY(const std::optional<std::string> edited, read_text(as_text(*contents), depth));
+      // nvcc would take a byte order mark and the first option for the name of an input.
+      std::string_view text = as_text(*contents);
+      const bool is_marked = text.starts_with(kByteOrderMark);
+      if (is_marked) text.remove_prefix(kByteOrderMark.size());
+      FFMAFIX_TRY(const std::optional<std::string> edited, read_text(text, depth));
       // A pipe cannot be read a second time.
-      if (!edited && fs::is_regular_file(file)) continue;
+      if (!edited && !is_marked && fs::is_regular_file(file)) continue;
       file = scratch_ / fmt::format("options-{}", ++copies_);
-      FFMAFIX_CHECK(write_file(file, edited ? as_bytes(*edited) : ByteView(*contents)));
+      FFMAFIX_CHECK(write_file(file, as_bytes(edited ? *edited : text)));
     }
     return join(files, ",");
   }

@@ -40,7 +40,7 @@ bool is_as_we_would_leave_it(const Image& image, const Policy& policy) {
 /// Fails with the first finding: to count all of cuBLAS would slow down every link.
 Status check_file(const std::string& path, const Policy& policy) {
   FFMAFIX_TRY(const MappedFile file, MappedFile::open(path));
-  // A linker script, for one.
+  // LLVM bitcode, for one.
   if (container::format_of(file.bytes()) == container::Format::foreign) return {};
   FFMAFIX_TRY(const std::vector<Image> images, find_images(file.bytes()));
   for (const Image& image : images) {

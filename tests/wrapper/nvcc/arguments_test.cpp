@@ -109,6 +109,13 @@ TEST_F(ReadArguments, ARuleListsEachEnteredHeaderOnce) {
             "out/a.o : s/a.cu \\\n    i\\ d/x.h \\\n    /usr/y.h\n");
 }
 
+TEST_F(ReadArguments, AByteOrderMarkIsNoPartOfTheFirstOption) {
+  const std::string file = folder_.write("marked.rsp", "\xef\xbb\xbf-arch=sm_80\r\n");
+  const Arguments arguments = read({"-optf", file});
+  EXPECT_EQ(arguments.last("-arch"), "sm_80");
+  EXPECT_EQ(test::read_text(arguments.for_nvcc.at(1)), "-arch=sm_80\r\n");
+}
+
 TEST(LinkInputs, AreFoundAsTheLinkerFindsThemAndListedOnce) {
   const test::TemporaryFolder folder;
   const std::string root = folder.path();

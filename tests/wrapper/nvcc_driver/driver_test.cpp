@@ -128,6 +128,18 @@ TEST_F(Wrapper, WarnsOnceOfEachLinkInputWithFfmaAndStrictRefuses) {
   EXPECT_EQ(sh(link + "--ffmafix-card=cmp50hx").err, "") << "that card cannot run sm_80 code";
 }
 
+TEST_F(Wrapper, LooksBehindThinArchivesLinkerScriptsAndLongOptions) {
+  ASSERT_TRUE(works(R"sh(mkdir lib; gcc -c plain.c; "$STOCK" -arch=sm_80 -dc hand.ptx -o k.o
+    ar rcsT lib/libclean.a plain.o; ar rcsT lib/libthin.a plain.o k.o
+    echo '/* a script */ GROUP ( -lclean, AS_NEEDED(libthin.a) libscript.so )' >lib/libscript.so)sh"));
+  const std::string link = R"("$NVCC" --ffmafix-strict -nodlink -arch=sm_80 main.cpp -o app )";
+  for (const char* input :
+       {"lib/libthin.a", "-Llib -lscript", "-Xlinker --library-path=lib,--library,thin"}) {
+    EXPECT_TRUE(refuses(link + input, "k.o: this link input still holds FFMA", "app")) << input;
+  }
+  EXPECT_TRUE(works(link + "lib/libclean.a"));
+}
+
 TEST_F(Wrapper, TheFfmaThatThrottledKeepsIsNoFindingAtTheLink) {
   folder_.write("divide.cu",
                 "__global__ void k(float* v) { v[0] = v[1] / v[2]; }\nint main() {}\n");
