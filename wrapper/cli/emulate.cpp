@@ -131,6 +131,7 @@ Result<Exit> emulate(const Invocation& invocation) {
   const auto option = [&](std::string_view name) { return value_of(invocation.settings, name); };
   const std::string& path = invocation.operands[0];
   const bool defect = invocation.has("defect");
+  FFMAFIX_CHECK(check_json_output(option("output"), invocation.operands));
   FFMAFIX_TRY(const double tolerance, read_tolerance(option("tolerance")));
   FFMAFIX_TRY(const Launch launch, read_launch_file(invocation.operands[1]));
   FFMAFIX_TRY(const FoundKernel found, find_cubin(path, launch.kernel, option("arch")));

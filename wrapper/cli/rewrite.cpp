@@ -10,6 +10,7 @@
 #include "rewriter/support/file.hpp"
 #include "wrapper/cli/audit_text.hpp"
 #include "wrapper/cli/subcommands.hpp"
+#include "wrapper/process/interrupt.hpp"
 
 namespace ffmafix::cli {
 namespace {
@@ -71,18 +72,30 @@ std::string summary_of(const Rewrite& rewrite) {
   return text;
 }
 
+/// Writes both files or neither. The report goes first, since the output may replace the input.
+Status write_outputs(const Rewrite& result, const fs::path& output,
+                     std::optional<fs::perms> permissions, const fs::path& report) {
+  std::error_code ignored;
+  // An interrupt waits, so that it leaves no temporary file; a pipe could keep it waiting for ever.
+  std::optional<process::InterruptGuard> guard;
+  if (!fs::is_other(output, ignored) && !fs::is_other(report, ignored)) guard.emplace();
+  if (!report.empty()) FFMAFIX_CHECK(write_file(report, as_bytes(to_json(result.report))));
+  Status written = write_file(output, result.contents.parts(), permissions);
+  if (!written && fs::is_regular_file(fs::symlink_status(report, ignored))) {
+    fs::remove(report, ignored);
+  }
+  return written;
+}
+
 Result<Exit> rewrite(const Invocation& invocation) {
   const std::string& input = invocation.operands.front();
   const std::string output = value_of(invocation.settings, "output");
   if (output.empty()) return fail("no output file was given", "add -o OUT");
+  const std::string report = value_of(invocation.settings, "report");
+  FFMAFIX_CHECK(check_json_output(report, {input, output}));
   FFMAFIX_TRY(const MappedFile file, MappedFile::open(input));
   FFMAFIX_TRY(const Rewrite result, rewrite_with_progress(file.bytes(), input, invocation.policy));
-
-  // The report goes first, so that a failure leaves no output behind.
-  if (const std::string report = value_of(invocation.settings, "report"); !report.empty()) {
-    FFMAFIX_CHECK(write_file(report, as_bytes(to_json(result.report))));
-  }
-  FFMAFIX_CHECK(write_file(output, result.contents.parts(), permissions_of(input)));
+  FFMAFIX_CHECK(write_outputs(result, output, permissions_of(input), report));
   fmt::print(stderr, "{}: {}\n", printable(output), summary_of(result));
   if (result.left.empty()) return Exit::success;
   fmt::print(stderr,

@@ -75,6 +75,7 @@ Result<Exit> run(const Invocation& invocation) {
   FFMAFIX_CHECK(check_preloadable(invocation.operands.front()));
   FFMAFIX_CHECK(add_to_preloads(library));
   if (!load.report.empty()) {
+    FFMAFIX_CHECK(check_json_output(load.report, {invocation.operands.front()}));
     FFMAFIX_CHECK(preload::start_report(load.report));
     // The program may change its folder.
     settings["report"] = {fs::absolute(load.report)};

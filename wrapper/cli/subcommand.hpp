@@ -49,6 +49,10 @@ struct Subcommand {
 /// Prints `ffmafix: ` and the error to standard error.
 void print_error(const Error& error);
 
+/// Refuses a file for JSON that is one of `others` or holds code, as when `--report` was taken for
+/// a switch. An empty `path` passes.
+Status check_json_output(const std::string& path, const std::vector<std::string>& others);
+
 /// "1 cubin", "2 cubins"
 std::string counted(std::uint64_t count, std::string_view noun);
 

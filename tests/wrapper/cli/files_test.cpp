@@ -23,6 +23,22 @@ TEST_F(Audit, CountsWhatNvdisasmShowsAndExitsWithOne) {
                                   HasSubstr(fmt::format(" {}      0  sample\n", ffma))));
 }
 
+TEST_F(RewriteFile, JsonNeverReplacesAnInputAnOutputOrAProgram) {
+  shell("cp k.cubin before; cp /bin/true program; echo '{}' >launch.json; ln -s k.cubin link");
+  const std::vector<std::string> commands[] = {
+      {"rewrite", "k.cubin", "-o", "out", "--report", "link"},
+      {"rewrite", "k.cubin", "-o", "out", "--report", "./out"},
+      {"run", "--report", "./program", "true"},
+      {"emulate", "k.cubin", "launch.json", "-o", "launch.json"}};
+  for (const auto& words : commands) {
+    const auto finished = ffmafix(words);
+    EXPECT_EQ(finished.code, 2);
+    EXPECT_THAT(finished.err, HasSubstr("would overwrite")) << words.back();
+  }
+  EXPECT_EQ(ffmafix({"rewrite", "k.cubin", "-o", "no/out", "--report", "r.json"}).code, 2);
+  shell("cmp k.cubin before && cmp program /bin/true && test ! -e out && test ! -e r.json");
+}
+
 TEST_F(Audit, JudgesByTheCardAndTheRules) {
   EXPECT_EQ(ffmafix({"audit", "k.cubin", "--rules", "dp4a"}).code, 0);
   EXPECT_EQ(ffmafix({"audit", "k.cubin", "--card", "cmp50hx"}).code, 0);
