@@ -78,6 +78,12 @@ if(NOT _ffmafix_in_try_compile)
   _ffmafix_options(_ffmafix_settings)
   _ffmafix_write_launcher("${FFMAFIX_LAUNCHER}" "${_ffmafix_settings}")
 
+  # find_package(ffmafix) gets the package that came with this wrapper.
+  get_filename_component(_ffmafix_package "${FFMAFIX_WRAPPER}/../../share/cmake/ffmafix" ABSOLUTE)
+  if(NOT ffmafix_DIR AND EXISTS "${_ffmafix_package}")
+    set(ffmafix_DIR "${_ffmafix_package}")
+  endif()
+
   # Build tools and ccache see only the compile line, so a changed setting has to change that too.
   foreach(_ffmafix_option IN LISTS _ffmafix_settings)
     add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${_ffmafix_option}>")

@@ -49,6 +49,7 @@ TEST_F(Installed, TheToolchainFileChainsAndRebuildsWhenASettingChanges) {
     add_custom_target(by_hand ALL DEPENDS hand.cubin)
   )");
   ASSERT_TRUE(works(R"sh(cat more.cmake >>cmake-project/CMakeLists.txt
+    PATH=${PATH#*:}  # the toolchain file alone leads to the wrapper and the package
     cmake -S cmake-project -B 'b 1' -G Ninja -DCMAKE_TOOLCHAIN_FILE="$SHARE/ffmafix.cmake" \
           -DFFMAFIX_CHAIN_TOOLCHAIN="$PWD/other.cmake" -DCMAKE_CUDA_ARCHITECTURES=80
     grep -q FROM_OTHER_TOOLCHAIN 'b 1/build.ninja'
