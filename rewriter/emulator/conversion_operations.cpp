@@ -143,15 +143,24 @@ std::array<int, 3> half_sources(Execution& x, int first, unsigned count) {
   return positions;
 }
 
+using HalfPairs = std::array<PerLane<double>, 2>;
+
+void write_halves(Execution& x, const HalfPairs& values) {
+  const HalfFormat& format = half_format(x);
+  x.write(0, [&](unsigned l) {
+    return std::uint32_t{format.encode(values[1][l])} << 16 | format.encode(values[0][l]);
+  });
+}
+
 void half_arithmetic(Execution& x, unsigned sources, double (*compute)(double, double, double)) {
   const auto at = half_sources(x, 1, sources);
-  const bool saturates = x.has("SAT");
-  std::array<PerLane<double>, 2> results{};
+  const bool saturates = x.has("SAT"), rectifies = x.has("RELU");
+  HalfPairs results{};
   for (unsigned half = 0; half < 2; ++half) {
     const auto a = halves(x, at[0], half), b = halves(x, at[1], half), c = halves(x, at[2], half);
     for_each_lane(x.active, [&](unsigned l) {
       const double result = compute(a[l], b[l], c[l]);
-      results[half][l] = saturates ? saturated(result) : result;
+      results[half][l] = saturates ? saturated(result) : rectifies && result <= 0 ? 0 : result;
     });
   }
   if (x.has("F32")) {
@@ -159,10 +168,7 @@ void half_arithmetic(Execution& x, unsigned sources, double (*compute)(double, d
       return std::isnan(results[0][l]) ? kCanonicalNan : float(results[0][l]);
     });
   }
-  const HalfFormat& format = half_format(x);
-  x.write(0, [&](unsigned l) {
-    return std::uint32_t{format.encode(results[1][l])} << 16 | format.encode(results[0][l]);
-  });
+  write_halves(x, results);
 }
 
 void half_add(Execution& x) {
@@ -177,28 +183,62 @@ void half_multiply_add(Execution& x) {
   half_arithmetic(x, 3, [](double a, double b, double c) { return a * b + c; });
 }
 
-void half_set_predicate(Execution& x) {
-  const auto at = half_sources(x, 2, 2);
-  const Comparison holds(x.step.instruction);
-  const Mask other = x.condition(-1);
+void half_min_max(Execution& x) {
+  const auto at = half_sources(x, 1, 2);
+  const Mask minimum = x.condition(-1);
+  const bool keeps_nan = x.has("NAN");
+  HalfPairs results{};
   for (unsigned half = 0; half < 2; ++half) {
     const auto a = halves(x, at[0], half), b = halves(x, at[1], half);
-    x.write_condition(
-        int(half),
-        x.combine(lanes_where(x.active, [&](unsigned l) { return holds(a[l], b[l]); }), other));
+    for_each_lane(x.active, [&](unsigned l) {
+      const double extreme = is_extreme(a[l], b[l], has_lane(minimum, l)) ? a[l] : b[l];
+      results[half][l] = keeps_nan && std::isunordered(a[l], b[l]) ? kCanonicalNan : extreme;
+    });
   }
+  write_halves(x, results);
+}
+
+/// For the low and the high values: where the sources from `first` on compare as asked, combined
+/// with the last operand.
+std::array<Mask, 2> compare_halves(Execution& x, int first) {
+  const auto at = half_sources(x, first, 2);
+  const Comparison holds(x.step.instruction);
+  std::array<Mask, 2> lanes{};
+  for (unsigned half = 0; half < 2; ++half) {
+    const auto a = halves(x, at[0], half), b = halves(x, at[1], half);
+    lanes[half] = x.combine(lanes_where(x.active, [&](unsigned l) { return holds(a[l], b[l]); }),
+                            x.condition(-1));
+  }
+  return lanes;
+}
+
+void half_set_predicate(Execution& x) {
+  const std::array<Mask, 2> holds = compare_halves(x, 2);
+  x.write_condition(0, holds[0]);
+  x.write_condition(1, holds[1]);
+}
+
+void half_set(Execution& x) {
+  const std::array<Mask, 2> holds = compare_halves(x, 1);
+  const std::uint32_t truth = x.has("BF") ? half_format(x).encode(1) : 0xffff;
+  x.write(0, [&](unsigned l) {
+    return (has_lane(holds[1], l) ? truth << 16 : 0) | (has_lane(holds[0], l) ? truth : 0);
+  });
 }
 
 constexpr Operation kConversionOperations[] = {
     {"F2F", float_to_float, "F16 BF16 F32 F64 FTZ RM RP RZ H1"},
-    {"FRND", round_float, "F16 F64 FTZ FLOOR CEIL TRUNC H1"},
+    {"FRND", round_float, "F16 BF16 F64 FTZ FLOOR CEIL TRUNC H1"},
     {"F2I", float_to_integer, "U8 S8 U16 S16 U32 U64 S64 F16 BF16 F64 FTZ NTZ FLOOR CEIL TRUNC H1"},
     {"I2F", integer_to_float, "U8 S8 U16 S16 U32 U64 S64 F16 BF16 F64 RM RP RZ B1 B2 B3 H1"},
     {"I2FP", integer_to_float, "F32 U32 S32 RZ"},
     {"F2FP", pack_halves, "F16 BF16 F32 PACK_AB RZ"},
     {"HADD2", half_add, "BF16_V2 F32 SAT H0_H0 H1_H1"},
     {"HMUL2", half_multiply, "BF16_V2 SAT H0_H0 H1_H1"},
-    {"HFMA2", half_multiply_add, "MMA BF16_V2 SAT H0_H0 H1_H1"},
+    {"HFMA2", half_multiply_add, "MMA BF16_V2 SAT RELU H0_H0 H1_H1"},
+    {"HMNMX2", half_min_max, "BF16_V2 NAN H0_H0 H1_H1"},
+    {"HSET2", half_set,
+     "BF16_V2 BF F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T AND OR XOR H0_H0 H1_H1"},
     {"HSETP2", half_set_predicate,
      "BF16_V2 F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T AND OR XOR H0_H0 H1_H1"},
 };

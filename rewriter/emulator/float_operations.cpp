@@ -92,12 +92,6 @@ void float_select(Execution& x) {
   x.write(0, [&](unsigned l) { return has_lane(first, l) ? a[l] : b[l]; });
 }
 
-/// Whether `a` is the minimum or the maximum. A number beats a NaN, and -0 is below +0.
-bool is_extreme(double a, double b, bool minimum) {
-  if (std::isnan(a) || std::isnan(b)) return !std::isnan(a);
-  return (a == b ? std::signbit(a) : a < b) == minimum;
-}
-
 void float_min_max(Execution& x) {
   const auto a = x.floats(1), b = x.floats(2);
   const Mask minimum = x.condition(3);

@@ -22,6 +22,12 @@ Float saturated(Float value) {
   return value > 1 ? 1 : value > 0 ? value : 0;
 }
 
+/// Whether `a` is the minimum or the maximum. A number beats a NaN, and -0 is below +0.
+inline bool is_extreme(double a, double b, bool minimum) {
+  if (std::isnan(a) || std::isnan(b)) return !std::isnan(a);
+  return (a == b ? std::signbit(a) : a < b) == minimum;
+}
+
 /// Gives the host the rounding that an instruction's modifiers ask for, to the end of the scope.
 class RoundingScope {
  public:

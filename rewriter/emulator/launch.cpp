@@ -53,7 +53,11 @@ Status check_keys(const Json& json, std::initializer_list<std::string_view> know
 
 Result<std::uint64_t> whole_number(const Json& json, std::string_view key, std::uint64_t least,
                                    std::uint64_t most) {
-  if (json.is_number_unsigned() && json >= least && json <= most) return json.get<std::uint64_t>();
+  // Also as 256.0 or 1e9.
+  const double value = json.is_number() ? json.get<double>() : -1;
+  if (value == std::floor(value) && value >= double(least) && value <= double(most)) {
+    return std::uint64_t(value);
+  }
   return wrong(fmt::format("\"{}\" must be a whole number from {} to {}", key, least, most));
 }
 

@@ -78,6 +78,17 @@ TEST_F(Emulation, FollowsRoundingFlushAndSaturation) {
   EXPECT_EQ(result_of("MOV R5, 0x40000000 ; FADD.SAT R4, R5, R5 ;"), 0x3f800000U);
 }
 
+TEST_F(Emulation, ComparesAndClampsEachHalfOfAPair) {
+  // (2, -1) and (1, NaN), the high value first.
+  const std::string pairs = "MOV R5, 0x4000bc00 ; MOV R6, 0x3c007fff ;";
+  EXPECT_EQ(result_of(pairs + "HSET2.BF.GT.AND R4, R5, R6, PT ;"), 0x3c000000U);
+  EXPECT_EQ(result_of(pairs + "HSET2.LTU.AND R4, R5, R6, PT ;"), 0x0000ffffU);
+  EXPECT_EQ(result_of(pairs + "HMNMX2 R4, R5, R6, PT ;"), 0x3c00bc00U);
+  EXPECT_EQ(result_of(pairs + "HMNMX2.NAN R4, R5, R6, !PT ;"), 0x40007fffU);
+  EXPECT_EQ(result_of(pairs + "HFMA2.MMA.RELU R4, R5, R5, R5 ;"), 0x46000000U);
+  EXPECT_EQ(result_of(pairs + "HFMA2.MMA.RELU R4, -R5, R5, R5 ;"), 0U);
+}
+
 TEST_F(Emulation, TheDefectHitsOnlyFfma) {
   EXPECT_EQ(result_of("FFMA R4, RZ, RZ, 1 ;", 0, Ffma::defective), 0x3f900000U);
   EXPECT_EQ(result_of("FMUL R4, RZ, RZ ; FADD R4, R4, 1 ;", 0, Ffma::defective), 0x3f800000U);
@@ -190,6 +201,14 @@ TEST(LaunchFile, DescribesValuesAndBuffers) {
   {"name": "argument 5", "type": "i32", "values": [7]}
 ]}
 )");
+}
+
+TEST(LaunchFile, TakesWholeNumbersHoweverTheyAreSpelt) {
+  const emulator::Launch launch = must(emulator::read_launch(
+      R"({"kernel": "k", "grid": 1, "block": 64.0, "max_instructions": 1e9})"));
+  EXPECT_EQ(launch.block[0], 64U);
+  EXPECT_EQ(launch.max_instructions, 1000000000U);
+  EXPECT_FALSE(emulator::read_launch(R"({"kernel": "k", "grid": 1.5, "block": 1})"));
 }
 
 TEST(LaunchFile, SaysWhatIsWrong) {
