@@ -22,12 +22,14 @@ struct RelocationRow {
   std::uint32_t type;
   std::string_view prefix;
   bool has_addend_in_place;
+  bool is_descriptor = false;  ///< of a kernel that device code launches
 };
 
 constexpr RelocationRow kRelocationSpellings[] = {
-    {0x37, "`", true},      {0x38, "32@lo", true}, {0x39, "32@hi", true}, {0x3a, "`", false},
-    {0x3b, "`", false},     {0x4a, "`", false},    {0x4b, "`", false},    {0x70, "32@lo", false},
-    {0x71, "32@hi", false}, {0x72, "`", false},
+    {0x37, "`", true},  {0x38, "32@lo", true},        {0x39, "32@hi", true},
+    {0x3a, "`", false}, {0x3b, "`", false},           {0x4a, "`", false},
+    {0x4b, "`", false}, {0x70, "32@lo", false},       {0x71, "32@hi", false},
+    {0x72, "`", false}, {0x3e, "32@lo", false, true}, {0x3f, "32@hi", false, true},
 };
 
 class FunctionLister {
@@ -83,6 +85,7 @@ class FunctionLister {
   std::string relocated_value(const cubin::Relocation& relocation, const RelocationRow& row) {
     const cubin::Symbol& symbol = module_.symbols[relocation.symbol];
     const std::string name = printable(symbol.name);
+    if (row.is_descriptor) return fmt::format("{}(fun@fdesc({}))", row.prefix, name);
     const std::int64_t addend = relocation.addend.value_or(
         row.has_addend_in_place ? isa::kWide.get(word_at(relocation.offset)) : 0);
     if (addend == 0) return fmt::format("{}({})", row.prefix, name);

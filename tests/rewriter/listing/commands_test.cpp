@@ -47,6 +47,18 @@ TEST_F(Inspection, DisasmSelectsKernelsAndAddsColumnsOnRequest) {
   EXPECT_EQ(ffmafix({"disasm", "old.cubin", "--kernel", "absent"}).code, 2);
 }
 
+TEST_F(Inspection, DisasmNamesTheKernelThatDeviceCodeLaunches) {
+  const std::filesystem::path ptx = folder_.write("k.ptx", R"(.version 8.0
+    .target sm_80
+    .address_size 64
+    .global .u64 chosen;
+    .entry child() { ret; }
+    .entry parent() { .reg .u64 %a; mov.u64 %a, child; st.global.u64 [chosen], %a; ret; })");
+  must(output_of({.words = {toolkit_.nvcc, "-arch=sm_80", "-rdc=true", "-cubin", ptx},
+                  .directory = folder_.path()}));
+  EXPECT_SAYS(ffmafix({"disasm", "k.cubin"}).out, ", 32@lo(fun@fdesc(child)) ;");
+}
+
 TEST_F(Inspection, DisasmMarksEachFfmaInADiffWithoutColourInAPipe) {
   const std::string text = ffmafix({"disasm", "old.cubin", "--diff", "new.cubin"}).out;
   const auto is_pair = [](const std::string& line) {
