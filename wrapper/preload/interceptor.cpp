@@ -55,6 +55,13 @@ Result<CacheEntry> translate_payload(const container::Payload& payload, const Po
   return entry;
 }
 
+Result<Policy> policy_from_environment() {
+  const Settings settings = with_environment({});
+  if (value_of(settings, "card") != "auto") return resolve_policy(settings);
+  return fail("FFMAFIX_CARD is auto, but the cards cannot be measured inside a program",
+              "start it with `ffmafix run`, or set the value that `ffmafix probe` prints");
+}
+
 Result<std::vector<Target>> targets_of(const std::vector<Device>& devices, const Policy& policy) {
   std::vector<Target> targets;
   for (const Device& device : devices) {
@@ -109,7 +116,7 @@ void Interceptor::unlock_in_child() {
 }
 
 Interceptor::Interceptor()
-    : policy_(resolve_policy(with_environment({}))),
+    : policy_(policy_from_environment()),
       settings_(resolve_load_settings(with_environment({}, kLoadOptions))) {
   if (!policy_ || !settings_ || settings_->cache_bytes == 0) return;
   Result<Cache> cache = user_cache_folder().and_then([&](const std::filesystem::path& folder) {

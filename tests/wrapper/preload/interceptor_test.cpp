@@ -109,6 +109,9 @@ TEST_F(Interceptor, LoadsNothingUnderABadSetting) {
   const auto finished = start({program("load_client"), "dlsym", "cuModuleLoadData", "k.cubin"});
   EXPECT_EQ(finished.out, "801\n");
   EXPECT_THAT(finished.err, HasSubstr("exakt"));
+  environment["FFMAFIX_CARD"] = "auto";
+  EXPECT_THAT(start({program("load_client"), "dlsym", "cuModuleLoadData", "k.cubin"}).err,
+              HasSubstr("cannot be measured inside a program"));
 }
 
 TEST_F(Interceptor, ReportsEachLoadOfEachProcessInOneJsonFile) {
