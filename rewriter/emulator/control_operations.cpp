@@ -68,6 +68,8 @@ void branch(Execution& x) {
   jump(x, lanes);
 }
 
+void yield(Execution& x) { ++x.warp.paths[x.path].yields; }
+
 void exit_threads(Execution& x) {
   const Mask lanes = taking_lanes(x);
   x.warp.paths[x.path].lanes &= ~lanes;
@@ -189,8 +191,8 @@ constexpr Operation kControlOperations[] = {
     {"DEPBAR", wait_for_scoreboards, "LE"},
     {"BPT", trap, "TRAP"},
     {"NOP", do_nothing, ""},
-    {"YIELD", do_nothing, ""},
-    {"NANOSLEEP", do_nothing, ""},
+    {"YIELD", yield, ""},
+    {"NANOSLEEP", yield, ""},
     {"ENDCOLLECTIVE", do_nothing, ""},
 };
 

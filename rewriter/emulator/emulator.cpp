@@ -11,8 +11,10 @@
 namespace ffmafix::emulator {
 namespace {
 
-/// A path that branches back hands over after this many instructions, in case it is spinning.
+/// A warp that branches back hands over after this many instructions, in case it is spinning.
 constexpr unsigned kTurn = 64;
+/// A path that has yielded this often may be spinning on threads that wait to converge with it.
+constexpr unsigned kPatience = 256;
 
 // Constant bank 0 begins with what the driver tells a kernel.
 constexpr std::size_t kBlockSizeAt = 0x00, kGridSizeAt = 0x0c, kSharedWindowAt = 0x18,
@@ -69,8 +71,8 @@ class BlockRunner {
         moved |= warp_moved;
       }
       moved |= block_.release_complete_barriers();
-      if (!moved && !std::ranges::any_of(block_.warps, &Warp::abandon_convergence))
-        return deadlock();
+      const auto goes_on = [](Warp& warp) { return warp.abandon_convergence(kAllLanes); };
+      if (!moved && !std::ranges::any_of(block_.warps, goes_on)) return deadlock();
     }
     return {};
   }
@@ -90,18 +92,38 @@ class BlockRunner {
     }
   }
 
-  /// Gives each path one turn. Returns whether anything happened.
+  /// Gives the warp one turn. Returns whether anything happened.
   Result<bool> run_warp(Warp& warp) {
     const std::uint64_t before = device_.run.instructions;
     for (std::size_t path = 0; path < warp.paths.size(); ++path) {
-      for (unsigned count = 0;
-           warp.paths[path].wait == Wait::nothing && warp.paths[path].lanes != 0; ++count) {
-        const std::uint64_t pc = warp.paths[path].pc;
-        if (const Status status = run_step(warp, path); !status) return at(pc, status.error());
-        if (count >= kTurn && warp.paths[path].pc <= pc) break;
-      }
+      FFMAFIX_TRY(const bool handed_over, run_path(warp, path));
+      if (handed_over) continue;
+      // Paths share the uniform registers, and ptxas counts on no other running in between.
+      std::rotate(warp.paths.begin(), warp.paths.begin() + std::ptrdiff_t(path), warp.paths.end());
+      break;
     }
+    Mask spinning = 0;
+    for (Path& path : warp.paths) {
+      if (path.yields < kPatience) continue;
+      spinning |= path.lanes;
+      path.yields = 0;
+    }
+    if (spinning != 0) warp.abandon_convergence(spinning);
     return warp.release_complete_waits() || device_.run.instructions != before;
+  }
+
+  /// True once the path waits, yields or ends; false if the warp's turn is over before that.
+  Result<bool> run_path(Warp& warp, std::size_t path) {
+    const unsigned yields = warp.paths[path].yields;
+    for (unsigned count = 0; warp.paths[path].wait == Wait::nothing && warp.paths[path].lanes != 0;
+         ++count) {
+      const std::uint64_t pc = warp.paths[path].pc;
+      if (const Status status = run_step(warp, path); !status) return at(pc, status.error());
+      const Path& now = warp.paths[path];
+      if (now.yields != yields) break;
+      if (count >= kTurn && now.wait == Wait::nothing && now.pc <= pc) return false;
+    }
+    return true;
   }
 
   Status run_step(Warp& warp, std::size_t path) {

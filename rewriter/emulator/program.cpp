@@ -33,7 +33,7 @@ Failure unknown_relocation(std::uint32_t type) {
 
 Status patch_immediate(isa::Instruction& instruction, const cubin::Relocation& relocation,
                        std::uint64_t symbol_address) {
-  // These let the driver turn a YIELD into a NOP, which is all that it is here.
+  // These let the driver turn a YIELD into a NOP. Here it stays.
   if (relocation.type == kYieldOpcode || relocation.type == kYieldPredicate) return {};
   const auto immediate =
       std::ranges::find(instruction.operands, isa::OperandKind::integer, &isa::Operand::kind);

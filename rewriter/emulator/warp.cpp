@@ -51,8 +51,11 @@ bool Warp::release_complete_waits() {
   return false;
 }
 
-bool Warp::abandon_convergence() {
-  const auto path = std::ranges::find(paths, Wait::convergence, &Path::wait);
+bool Warp::abandon_convergence(Mask awaited) {
+  const auto path = std::ranges::find_if(paths, [&](const Path& each) {
+    return each.wait == Wait::convergence &&
+           (convergence[each.barrier][first_lane(each.lanes)] & awaited) != 0;
+  });
   if (path == paths.end()) return false;
   release(lanes_where(waiting_at(Wait::convergence, path->barrier), [&](unsigned lane) {
     const Lanes& partners = convergence[path->barrier];

@@ -16,6 +16,7 @@ struct Path {
   Wait wait = Wait::nothing;
   unsigned barrier = 0;  ///< which convergence or block barrier it waits at
   Mask partners = 0;     ///< the lanes that a WARPSYNC waits for
+  unsigned yields = 0;   ///< how often it has let the warp's other paths run
 };
 
 struct Warp {
@@ -26,8 +27,8 @@ struct Warp {
 
   /// Lets the paths go on whose partners have all arrived. Returns whether there were any.
   bool release_complete_waits();
-  /// Gives up a convergence that cannot come about, as the hardware may. False if none is waiting.
-  bool abandon_convergence();
+  /// Gives up a convergence with any of `awaited`, as the hardware may. False if none is waiting.
+  bool abandon_convergence(Mask awaited);
   /// Ends the wait of the paths with these lanes, and joins those that stand at the same place.
   void release(Mask lanes);
   Mask waiting_at(Wait wait, unsigned barrier) const;

@@ -101,6 +101,31 @@ TEST_F(Emulation, PathsJoinAtTheirConvergenceBarrierAndNotBefore) {
   EXPECT_EQ(result_of(parted + "BSYNC B0 ; VOTE.ANY R4, PT, PT ;"), 0xffffffffU);
 }
 
+TEST_F(Emulation, APathKeepsTheUniformRegistersUntilItYields) {
+  // Two paths each set UR5, and read it after a long loop.
+  const auto lanes_agree = [&](const std::string& in_loop) {
+    const std::string code =
+        "ISETP.LT.AND P0, PT, R0, 0x4, PT ; MOV R5, RZ ; @P0 BRA 0x80 ; UMOV UR5, 0x1 ; BRA 0x90 ;"
+        "UMOV UR5, 0x2 ; IADD3 R5, R5, 0x1, RZ ; ISETP.LT.AND P1, PT, R5, 0x40, PT ;" +
+        in_loop + "@P1 BRA 0x90 ; MOV R4, UR5 ;";
+    return result_of(code, 0) == result_of(code, 4);
+  };
+  EXPECT_FALSE(lanes_agree("NOP ;"));
+  EXPECT_TRUE(lanes_agree("YIELD ;"));
+}
+
+TEST_F(Emulation, AThreadThatHoldsALockDoesNotWaitForThoseThatSpinOnIt) {
+  const Bytes cubin = compile({"lock", R"(extern "C" __global__ void count(volatile int* v) {
+    while (atomicCAS((int*)v, 0, 1) != 0) {}
+    v[1] = v[1] + 1;
+    __threadfence();
+    v[0] = 0;
+  })"});
+  const emulator::Launch launch = must(emulator::read_launch(
+      R"({"kernel": "count", "grid": 1, "block": 8, "arguments": [{"type": "i32", "count": 2}]})"));
+  EXPECT_EQ(elements_of<int>(must(emulator::emulate(cubin, launch)).arguments[0])[1], 8);
+}
+
 TEST_F(Emulation, ReportsAReadBeforeItsStallCountAllows) {
   EXPECT_EQ(hazards_of("[B------:R-:W-:Y:S04] FMUL R5, R0, R0 ; FADD R4, R5, R0 ;"), "");
   EXPECT_EQ(hazards_of("[B------:R-:W-:Y:S03] FMUL R5, R0, R0 ; FADD R4, R5, R0 ;"),
