@@ -8,6 +8,14 @@
 namespace ffmafix::nvcc {
 namespace {
 
+constexpr std::string_view kOn[] = {"1", "true", "yes", "y", "on"};
+constexpr std::string_view kOff[] = {"", "0", "false", "no", "n", "off"};
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
 std::vector<Option> settable_options() {
   std::vector<Option> options(kPolicyOptions.begin(), kPolicyOptions.end());
   options.insert(options.end(), kWrapperOptions.begin(), kWrapperOptions.end());
@@ -46,10 +54,17 @@ Status add_own_option(Settings& settings, std::string_view argument) {
 }
 
 bool is_on(const Settings& settings, std::string_view name) {
-  constexpr std::string_view kOff[] = {"", "0", "false", "no", "off"};
-  std::string value = value_of(settings, name);
-  for (char& c : value) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return std::ranges::count(kOff, value) == 0;
+  return std::ranges::count(kOn, lower_case(value_of(settings, name))) != 0;
+}
+
+Status check_switches(const Settings& settings) {
+  for (const Option& option : all_options()) {
+    if (!option.value_name.empty() || is_on(settings, option.name)) continue;
+    const std::string value = value_of(settings, option.name);
+    if (std::ranges::count(kOff, lower_case(value)) != 0) continue;
+    return fail(fmt::format("'{}' is no value for {}", value, usage_of(option)), "use 1 or 0");
+  }
+  return {};
 }
 
 std::vector<std::string> output_options(const Settings& settings) {

@@ -28,8 +28,11 @@ inline constexpr auto kActions = std::to_array<Option>({
 /// Adds one argument that starts with kOwnPrefix to `settings`.
 Status add_own_option(Settings& settings, std::string_view argument);
 
-/// Whether a switch is given, and not as 0, false, no or off.
+/// Whether a switch is given, bare or as 1, true, yes or on.
 bool is_on(const Settings& settings, std::string_view name);
+
+/// Refuses a switch whose value is neither on nor off.
+Status check_switches(const Settings& settings);
 
 /// The arguments that give another ffmafix-nvcc the settings which decide our output.
 std::vector<std::string> output_options(const Settings& settings);

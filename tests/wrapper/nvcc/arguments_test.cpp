@@ -88,6 +88,8 @@ TEST_F(ReadArguments, AMistakeInOursSaysWhatToWrite) {
             "unknown option '--ffmafix-mdoe=safe'\n  to fix: see --ffmafix-help");
   EXPECT_EQ(refusal({"--ffmafix-mode", "safe"}),
             "'--ffmafix-mode' needs a value\n  to fix: write --ffmafix-mode=MODE");
+  EXPECT_EQ(refusal({"--ffmafix-keep-ptx=never"}),
+            "'never' is no value for --ffmafix-keep-ptx\n  to fix: use 1 or 0");
 }
 
 TEST_F(ReadArguments, FindsTheTargetsThatGetPtx) {
