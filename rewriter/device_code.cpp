@@ -12,8 +12,8 @@
 namespace ffmafix {
 namespace {
 
-/// Work on an image takes several times its unpacked size.
-constexpr std::uint64_t kMaxBytesInFlight = 64 << 20;
+/// Work on an image takes some ten times its unpacked size.
+constexpr std::uint64_t kMaxBytesInFlight = 24 << 20;
 
 std::uint64_t total_size(const std::vector<Image>& images) {
   std::uint64_t total = 0;

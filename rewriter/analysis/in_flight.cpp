@@ -105,9 +105,7 @@ RegisterSet InFlight::being_written() const {
   return all;
 }
 
-RegisterSet InFlight::unwaitable() const {
-  return all_recent().registers | pending_.back().reads | pending_.back().writes;
-}
+RegisterSet InFlight::unwaitable() const { return pending_.back().reads | pending_.back().writes; }
 
 unsigned InFlight::scoreboards_of(const RegisterSet& registers) const {
   unsigned mask = 0;

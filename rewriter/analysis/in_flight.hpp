@@ -10,6 +10,12 @@ namespace ffmafix::analysis {
 /// dead and yet unusable: a store reads its data late, and a load writes its unused parts late.
 class InFlight {
  public:
+  /// The operands of slow instructions with a fixed latency.
+  struct Recent {
+    isa::RegisterSet registers;
+    unsigned cycles_left = 0;
+  };
+
   /// Applies an instruction's wait mask.
   void wait(unsigned mask);
   /// Issues an instruction whose wait mask has been applied. Its stall has not passed afterwards.
@@ -21,7 +27,9 @@ class InFlight {
   isa::RegisterSet busy() const;
   /// Those whose new value a wait has yet to bring.
   isa::RegisterSet being_written() const;
-  /// Those that no wait of ours would free.
+  /// Those that a pause would free, and its length.
+  Recent all_recent() const;
+  /// Those that neither a pause nor a wait of ours would free.
   isa::RegisterSet unwaitable() const;
   /// The wait mask that frees the other registers of `registers`.
   unsigned scoreboards_of(const isa::RegisterSet& registers) const;
@@ -30,14 +38,8 @@ class InFlight {
   struct Pending {
     isa::RegisterSet reads, writes;
   };
-  /// The operands of a slow instruction with a fixed latency.
-  struct Recent {
-    isa::RegisterSet registers;
-    unsigned cycles_left;
-  };
 
   void learn_from_use(const ir::Instruction& instruction);
-  Recent all_recent() const;
 
   /// By scoreboard. The last is for instructions without one: ptxas leaves it out when a later
   /// instruction of the same queue has it, or when it never reuses the register.

@@ -78,6 +78,7 @@ std::vector<Point> RegisterUse::points(BlockIndex index, const ir::Block& block)
     const ir::Instruction& instruction = block.instructions[i];
     Point& point = points[i];
     point.flight = {in_flight.busy(), in_flight.being_written()};
+    point.recent = in_flight.all_recent();
     point.unwaitable = in_flight.unwaitable();
     point.busy_scoreboards = in_flight.scoreboards_of(point.flight.busy);
     point.stack_pointer_scoreboards =

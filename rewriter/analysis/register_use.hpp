@@ -17,6 +17,7 @@ struct Point {
   isa::RegisterSet live_after;
   Flight flight;
   Flight flight_at_issue;  ///< once that one's stall has passed, and this one's wait
+  InFlight::Recent recent;
   isa::RegisterSet unwaitable;
   unsigned busy_scoreboards = 0;
   unsigned stack_pointer_scoreboards = 0;

@@ -59,7 +59,8 @@ std::optional<Assignment> Scratch::find(Demand demand) const {
   const auto deadlines = spiller_.deadlines(at_);
   constexpr std::size_t kBeyondAnyDeadline = 1 << 30;
   return pick(obtainable(), demand, [&](Reg reg) {
-    return available_.contains(reg) ? kBeyondAnyDeadline : deadlines[number(reg)];
+    if (available_.contains(reg)) return kBeyondAnyDeadline;
+    return spiller_.unsettled(at_).contains(reg) ? 0 : deadlines[number(reg)];
   });
 }
 

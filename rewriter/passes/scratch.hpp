@@ -35,7 +35,8 @@ class Scratch {
   /// With those that could be spilled.
   isa::RegisterSet obtainable() const { return available_ | spillable_; }
 
-  /// Available registers, then the spills that last longest. Nothing if they are too few.
+  /// Available registers, then the spills that need no pause and last longest.
+  /// Nothing if they are too few.
   std::optional<Assignment> find(Demand demand) const;
   /// Takes obtainable registers, and spills those that are not free.
   void claim(const isa::RegisterSet& registers);

@@ -113,8 +113,9 @@ Failure SpillArea::no_register(const ir::Instruction& instruction) const {
                    "too few registers are free here, and the kernel has no stack to spill to",
                    "try mode split, which needs only one register, or another build of this code");
   }
-  return fail_at(offset, "too few registers are free here, and the others are still in flight",
-                 "compile with a lower -maxrregcount, or use mode split, which needs one register");
+  return fail_at(
+      offset, "too few registers are free here, and the others are still in flight",
+      "try mode split, which needs only one register, and report this kernel to ffmafix");
 }
 
 RegisterSet Spiller::spilled(std::size_t at) const {
@@ -181,6 +182,13 @@ void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size
       reads_stack_pointer_slowly(std::span(block_.instructions).first(at))
           ? isa::kMaxStall
           : isa::kToOtherUnitLatency);
+  const bool must_settle = std::ranges::any_of(window, [&](const Spill& spill) {
+    return spill.first == at && point.recent.registers.contains(spill.reg);
+  });
+  for (unsigned paused = isa::kToOtherUnitLatency; must_settle && paused < point.recent.cycles_left;
+       paused += isa::kMaxStall) {
+    add(code, isa::nop(), std::min(point.recent.cycles_left - paused, isa::kMaxStall));
+  }
   if (lower != 0) {
     add(code, isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, -lower),
         isa::kToOtherUnitLatency, ours | point.stack_pointer_scoreboards);

@@ -57,6 +57,8 @@ class Spiller {
   isa::RegisterSet spilled(std::size_t at) const;
   /// Those among `among` that `borrow` could put there.
   isa::RegisterSet candidates(std::size_t at, const isa::RegisterSet& among) const;
+  /// Those of the candidates that a slow instruction still uses, so that their spill must pause.
+  const isa::RegisterSet& unsettled(std::size_t at) const { return points_[at].recent.registers; }
   /// By register: the instruction before which it would have to be back.
   std::array<std::size_t, 256> deadlines(std::size_t at) const;
 

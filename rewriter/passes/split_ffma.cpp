@@ -2,6 +2,7 @@
 
 #include "rewriter/passes/schedule_products.hpp"
 #include "rewriter/passes/spill.hpp"
+#include "rewriter/passes/timeline.hpp"
 
 namespace ffmafix::passes {
 namespace {
@@ -49,6 +50,7 @@ bool every_product_fits(const ir::Function& function, const std::vector<BlockPla
 void choose_victims(const Spiller& spiller, std::size_t at, RegisterSet candidates,
                     const Point& point, RegisterSet& wanted) {
   const auto deadlines = spiller.deadlines(at);
+  prefer(candidates, candidates - spiller.unsettled(at));
   while (wanted.general_count() < kRotation && !candidates.empty()) {
     const auto merit = [&](Reg reg) {
       const bool other_bank =

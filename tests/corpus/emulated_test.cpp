@@ -117,6 +117,12 @@ TEST_P(Emulated, AKernelWithoutAStackPointerSpillsAndKeepsItsResults) {
   }
 }
 
+TEST_P(Emulated, RegistersThatSlowInstructionsUseAreSpilledAfterAPause) {
+  const Source source = gpu_kernel("busy_registers");
+  check_cases(on_our_users_targets(source),
+              [&](const Bytes& stock, auto) { check_shared_kernel(stock, source.name); });
+}
+
 // Before sm_90 an FFMA also takes operands from the constant banks.
 TEST_P(Emulated, ExactSequenceEqualsFfmaInEveryOperandForm) {
   const FfmaForms all = ffma_forms();

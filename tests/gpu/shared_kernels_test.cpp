@@ -16,6 +16,7 @@ namespace {
 using Words = std::vector<std::string>;
 constexpr std::chrono::seconds kLimit(8);
 constexpr double kTolerance = 1e-4;
+constexpr const char* kLowestCap = "-maxrregcount=24";
 
 struct Kernel {
   std::string name;
@@ -26,11 +27,12 @@ struct Kernel {
 
 class SharedKernels : public GpuTest {
  protected:
-  /// -G leaves out the kernels that manage their own registers.
+  /// -G and a register cap leave out the kernels that manage their own registers.
   std::vector<Kernel> compile_all(const Words& flags = {}) const {
     std::vector<Source> sources = shared_kernels();
+    const bool sets_registers = flags == Words{"-G"} || flags == Words{kLowestCap};
     std::erase_if(sources, [&](const Source& source) {
-      return !can_run(source) || (flags == Words{"-G"} && !source.supports(target_));
+      return !can_run(source) || (sets_registers && !source.supports(target_));
     });
     std::vector<Kernel> kernels(sources.size());
     parallel_for(sources.size(), [&](std::size_t i) {
@@ -103,7 +105,8 @@ TEST_P(SharedKernels, HaveStocksBitsInExact) {
 
 TEST_P(SharedKernels, HaveStocksBitsInExactWithOtherFlags) {
   std::vector<std::pair<std::string, std::vector<Kernel>>> builds;
-  for (const char* flag : {"-G", "--use_fast_math"}) builds.emplace_back(flag, compile_all({flag}));
+  for (const char* flag : {"-G", "--use_fast_math", kLowestCap})
+    builds.emplace_back(flag, compile_all({flag}));
   FFMAFIX_SKIP_WITHOUT_GPU();
   for (const auto& [flag, kernels] : builds) {
     check_each(kernels, "have stock's bits with " + flag, exact_differences);
@@ -124,6 +127,13 @@ TEST_P(SharedKernels, SpillWithoutAStackPointerAsWithOne) {
     }
     return complaints;
   });
+}
+
+TEST_P(SharedKernels, SpillRegistersThatSlowInstructionsUse) {
+  const Source source = read_source(repository_path("tests/gpu/kernels/busy_registers.cu"));
+  const Bytes stock = compile(source);
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  check_each({{source.name, stock}}, "have stock's bits", exact_differences);
 }
 
 TEST_P(SharedKernels, SplitContractionsIntoTheBitsOfFmadFalse) {

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <cstdio>
 #include <system_error>
 
@@ -25,6 +27,14 @@ Result<Exit> dispatch(const std::vector<std::string>& words) {
   return subcommand->run(invocation);
 }
 
+/// Left to itself, glibc lets each thread keep as much as the largest cubin that it has met.
+void return_large_blocks_when_freed() {
+#ifdef __GLIBC__
+  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
+#endif
+}
+
 Result<Exit> run_to_the_end(const std::vector<std::string>& words) {
   try {
     FFMAFIX_TRY(const Exit exit, dispatch(words));
@@ -44,6 +54,7 @@ Result<Exit> run_to_the_end(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   using namespace ffmafix::cli;
+  return_large_blocks_when_freed();
   const ffmafix::Result<Exit> exit = run_to_the_end({argv + 1, argv + argc});
   if (!exit) print_error(exit.error());
   return static_cast<int>(exit.value_or(Exit::error));
