@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "rewriter/audit.hpp"
+#include "rewriter/container/archive.hpp"
 #include "rewriter/container/format.hpp"
 #include "rewriter/container/rebuild.hpp"
 #include "rewriter/emulator/launch.hpp"
@@ -59,6 +60,11 @@ bool fuzz_container(ByteView input) {
   return true;
 }
 
+bool fuzz_archive(ByteView input) {
+  static_cast<void>(container::thin_archive_files(input));
+  return fuzz_container<container::Format::archive>(input);
+}
+
 bool fuzz_ptx(ByteView input) {
   const Result<ptx::Module> module = ptx::read(as_text(input));
   if (!module) return false;
@@ -73,12 +79,9 @@ bool fuzz_launch(ByteView input) { return emulator::read_launch(as_text(input)).
 
 Target target_named(std::string_view name) {
   constexpr std::pair<std::string_view, Target> kTargets[] = {
-      {"cubin", fuzz_cubin},
-      {"fatbin", fuzz_container<container::Format::fatbin>},
-      {"archive", fuzz_container<container::Format::archive>},
-      {"host", fuzz_container<container::Format::host_elf>},
-      {"ptx", fuzz_ptx},
-      {"launch", fuzz_launch},
+      {"cubin", fuzz_cubin},     {"fatbin", fuzz_container<container::Format::fatbin>},
+      {"archive", fuzz_archive}, {"host", fuzz_container<container::Format::host_elf>},
+      {"ptx", fuzz_ptx},         {"launch", fuzz_launch},
   };
   for (const auto& [known, target] : kTargets) {
     if (known == name) return target;

@@ -81,7 +81,7 @@ def part_run(bench):
             checks.append((f"{name} in {mode}", judge, ours, stock[name]))
     library = bench.ffmafix.parent.parent / "lib" / "libffmafix_preload.so"
     forced = {"LD_PRELOAD": library, "CUDA_FORCE_PTX_JIT": 1, "FFMAFIX_MODE": "exact"}
-    # cuBLAS chooses other kernels under that variable.
+    # Under that variable cuBLAS chooses other kernels, such as sgemm_largek_lds64.
     for name, judge in (("runtime", same_bits), ("cublas", within_rounding)):
         ours = start(bench.work, name, **forced)
         checks.append((f"{name} with LD_PRELOAD and forced JIT", judge, ours, stock[name]))
