@@ -13,14 +13,14 @@ constexpr Slot kNarrow{kNarrowRegister, {75, 1}, {74, 1}};
 constexpr Slot kWideWithModifiers{{32, 30}, {63, 1}, {62, 1}};
 
 /// By form: what the wide field holds, and whether that is the third source or the second.
-struct Form {
+struct SourceLayout {
   Kind wide;
   bool wide_is_c;
 };
-constexpr Form kForms[] = {{Kind::reg, false},       {Kind::reg, false},
-                           {Kind::immediate, true},  {Kind::constant, true},
-                           {Kind::immediate, false}, {Kind::constant, false},
-                           {Kind::uniform, false},   {Kind::uniform, true}};
+constexpr SourceLayout kForms[] = {{Kind::reg, false},       {Kind::reg, false},
+                                   {Kind::immediate, true},  {Kind::constant, true},
+                                   {Kind::immediate, false}, {Kind::constant, false},
+                                   {Kind::uniform, false},   {Kind::uniform, true}};
 
 template <Slot kSlot>
 Source get(Word word, Kind kind) {
@@ -43,7 +43,7 @@ Word set(Word word, const Slot& slot, const Source& source) {
 }  // namespace
 
 Sources sources_of(Word word) {
-  const Form form = kForms[kForm.get(word)];
+  const SourceLayout form = kForms[kForm.get(word)];
   const Source wide = form.wide == Kind::immediate
                           ? Source::immediate(std::uint32_t(kWide.get(word)))
                           : get<kWideWithModifiers>(word, form.wide);

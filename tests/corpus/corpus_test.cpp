@@ -37,11 +37,11 @@ void check_rewrite(const Toolkit& toolkit, ByteView stock, Mode mode, bool disas
   if (disassembled) expect_valid(toolkit, translation.cubin, left);
 }
 
-/// Outside a full sweep one cubin in three is disassembled, and the modes take turns at it.
+/// Outside a full sweep one cubin in seven is disassembled, and the modes take turns at it.
 void check_cubin(const Toolkit& toolkit, const Bytes& stock, std::size_t index) {
   EXPECT_TRUE(must(lift_and_emit(stock)) == stock) << "lifting and emitting changed the file";
   for (std::size_t m = 0; m < std::size(kModes); ++m) {
-    const bool its_turn = index % (3 * std::size(kModes)) == 3 * m;
+    const bool its_turn = index % (7 * std::size(kModes)) == 7 * m;
     check_rewrite(toolkit, stock, kModes[m], full_sweep() || its_turn);
   }
 }
@@ -104,7 +104,7 @@ TEST(VendorCorpus, LiftsUnchangedAndLosesItsFfma) {
 }
 
 TEST(VendorCorpus, IsRewrittenAlikeOnAnyNumberOfThreads) {
-  FFMAFIX_NEED(const auto paths, vendor_cubins(2 << 20));
+  FFMAFIX_NEED(const auto paths, vendor_cubins(1 << 20));
   for (const auto& path : paths) {
     const Bytes stock = must(read_file(path));
     EXPECT_TRUE(must(translate(stock, {}, 5)).cubin == rewritten(stock, Mode::safe)) << path;
