@@ -6,6 +6,7 @@
 
 #include "rewriter/container/archive.hpp"
 #include "rewriter/container/fatbin.hpp"
+#include "rewriter/support/text.hpp"
 
 namespace ffmafix::container {
 namespace {
@@ -17,7 +18,6 @@ std::string_view after(std::string_view text, std::string_view end) {
 
 /// PTX starts with `.version`, after any comments.
 bool looks_like_ptx(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   while (true) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\f\v"), text.size()));

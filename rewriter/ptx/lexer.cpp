@@ -4,10 +4,11 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/support/text.hpp"
+
 namespace ffmafix::ptx {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kPunctuation = "{}[]()<>,;:@!=+-*/&|^~?";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }

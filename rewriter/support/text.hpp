@@ -6,6 +6,9 @@
 
 namespace ffmafix {
 
+/// What some editors put at the start of a UTF-8 file.
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 /// The parts between separators, empty ones included: there is always at least one.
 inline std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts(1);

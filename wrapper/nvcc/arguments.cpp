@@ -18,7 +18,6 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr unsigned kDeepestOptionsFile = 16;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
