@@ -1,10 +1,11 @@
 #!/bin/sh
 # Installs what is missing, and says nothing if nothing is.
 #   toolchain/setup.sh build   what ffmafix and the samples need
-#   toolchain/setup.sh test    also the test libraries, nvdisasm, cuobjdump and CUDA 12.9 (default)
-#   toolchain/setup.sh lint    also clang-format, clang-tidy, ShellCheck, ruff and mypy
-# Libraries come from apt, as root or through sudo. CUDA's tools come from conda-forge into
-# .toolkits/. What cannot be installed gets a note: the build or the test that needs it says more.
+#   toolchain/setup.sh test    also the test libraries, CUDA 12.9 and the newest CUDA (default)
+#   toolchain/setup.sh lint    as test, and clang-format, clang-tidy, ShellCheck, ruff and mypy
+#   toolchain/setup.sh matrix  as test, and every other toolkit of tests/matrix/run
+# Libraries come from apt, as root or through sudo. CUDA comes from conda-forge and NVIDIA's wheels
+# into .toolkits/. What cannot be installed gets a note: the build or the test that needs it says more.
 set -eu
 cd "$(dirname "$0")/.."
 . toolchain/common.sh
@@ -13,8 +14,8 @@ toolkits=$PWD/.toolkits
 build_packages="g++ cmake make libfmt-dev libexpected-dev nlohmann-json3-dev libcli11-dev
   libboost-dev libzstd-dev liblz4-dev libxxhash-dev"
 test_packages="libgtest-dev libgmock-dev librapidcheck-dev libmpfr-dev libbenchmark-dev
-  ninja-build meson ccache python3"
-lint_packages="git clang-format-14 clang-tidy-14 shellcheck python3-venv"
+  ninja-build meson ccache python3 python3-venv"
+lint_packages="git clang-format-14 clang-tidy-14 shellcheck"
 
 note() { echo "setup: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
@@ -38,24 +39,63 @@ install_packages() {
     >/dev/null || note "that failed; as root, run: apt-get install$missing"
 }
 
-# install_cuda FOLDER RELEASE [PACKAGE...], with nvdisasm and cuobjdump
+# install_cuda FOLDER RELEASE PACKAGE...
 install_cuda() {
   name=$1 release=$2
   shift 2
-  [ ! -x "$toolkits/$name/bin/nvdisasm" ] || return 0
+  [ ! -d "$toolkits/$name/bin" ] || return 0
   for conda in micromamba mamba conda; do
     have $conda || continue
     note "installing .toolkits/$name"
     rm -rf "${toolkits:?}/$name"
     $conda create -q -y -p "$toolkits/$name" --override-channels -c conda-forge \
-      "cuda-version=$release" cuda-nvdisasm cuda-cuobjdump "$@" >/dev/null && return
+      "cuda-version=$release" "$@" >/dev/null && return
     rm -rf "${toolkits:?}/$name"
   done
   note "going on without .toolkits/$name, which needs micromamba or conda and conda-forge"
 }
 
-install_older_toolkit() {
-  install_cuda cuda-12.9 12.9 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-cccl
+# install_compiler RELEASE [PACKAGE...]
+install_compiler() {
+  install_cuda "cuda-$1" "$@" cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-cccl
+}
+
+pip_install() {
+  [ -x "$toolkits/venv/bin/pip" ] || python3 -m venv "$toolkits/venv"
+  "$toolkits/venv/bin/pip" install -q --disable-pip-version-check "$@"
+}
+
+# install_wheels RELEASE WHEEL..., laid out as a toolkit in .toolkits/cuda-RELEASE
+install_wheels() {
+  folder=$toolkits/cuda-$1
+  shift
+  [ ! -d "$folder" ] || return 0
+  note "installing .toolkits/${folder##*/}"
+  rm -rf "$folder.wheels" "$folder.partial"
+  if pip_install --no-compile --target "$folder.wheels" "$@"; then
+    for part in "$folder.wheels"/nvidia/*/; do cp -alf "$part." "$folder.partial"; done
+    # The wheels leave out this link, through which nvlink finds the optimiser for -dlto.
+    [ ! -e "$folder.partial/lib/libnvvm.so.4" ] || { mkdir -p "$folder.partial/nvvm/lib64" &&
+      ln -s ../../lib/libnvvm.so.4 "$folder.partial/nvvm/lib64/libnvvm.so"; }
+    mv "$folder.partial" "$folder"
+  else
+    note "going on without .toolkits/${folder##*/}, which needs pip and PyPI"
+  fi
+  rm -rf "$folder.wheels"
+}
+
+install_newest_toolkit() {
+  newest=$(sed -n 's/.* newest{\([0-9]*\), \([0-9]*\)};/\1.\2/p' rewriter/support/toolkits.hpp)
+  install_wheels "$newest" nvidia-cuda-cccl "nvidia-cuda-nvcc==$newest.*" "nvidia-nvvm==$newest.*" \
+    "nvidia-cuda-crt==$newest.*" "nvidia-cuda-runtime==$newest.*" "nvidia-cuda-tileiras==$newest.*" \
+    "nvidia-cuda-nvdisasm==$newest.*" "nvidia-cuda-cuobjdump==$newest.*"
+}
+
+# Of 11.8 the wheels have ptxas and the runtime, but no nvcc. conda-forge has no nvdisasm 12.0.
+install_rest_of_matrix() {
+  install_wheels 11.8 'nvidia-cuda-nvcc-cu11==11.8.*' 'nvidia-cuda-runtime-cu11==11.8.*'
+  install_compiler 12.0
+  nvcc --version | grep -q 'release 13\.0,' || install_compiler 13.0 cuda-nvdisasm cuda-cuobjdump
 }
 
 # nvdisasm analyses only the cubins of its own release.
@@ -63,24 +103,26 @@ install_matching_tools() {
   bin=$(dirname "$(readlink -f "$1")")
   [ ! -x "$bin/nvdisasm" ] || [ ! -x "$bin/cuobjdump" ] || return 0
   release=$("$1" --version | sed -n 's/.*release \([0-9.]*\),.*/\1/p')
-  install_cuda "tools-$release" "$release"
+  install_cuda "tools-$release" "$release" cuda-nvdisasm cuda-cuobjdump
 }
 
 install_python_linters() {
   [ ! -x "$toolkits/venv/bin/mypy" ] || return 0
   note "installing ruff and mypy into .toolkits/venv"
-  python3 -m venv "$toolkits/venv"
-  "$toolkits/venv/bin/pip" install -q --disable-pip-version-check 'ruff==0.6.*' 'mypy==1.11.*'
+  pip_install 'ruff==0.6.*' 'mypy==1.11.*'
 }
 
 level=${1:-test}
 case $level in
   build) install_packages "$build_packages" ;;
-  test) install_packages "$build_packages $test_packages" ;;
+  test | matrix) install_packages "$build_packages $test_packages" ;;
   lint) install_packages "$build_packages $test_packages $lint_packages" && install_python_linters ;;
-  *) note "usage: toolchain/setup.sh [build|test|lint]" && exit 2 ;;
+  *) note "usage: toolchain/setup.sh [build|test|lint|matrix]" && exit 2 ;;
 esac
 
 add_cuda_to_path
-if [ "$level" != build ] || ! have nvcc; then install_older_toolkit; fi
-if [ "$level" != build ] && have nvcc; then install_matching_tools "$(command -v nvcc)"; fi
+if [ "$level" != build ] || ! have nvcc; then install_compiler 12.9 cuda-nvdisasm cuda-cuobjdump; fi
+[ "$level" != build ] || exit 0
+if have nvcc; then install_matching_tools "$(command -v nvcc)"; fi
+install_newest_toolkit
+if [ "$level" = matrix ]; then install_rest_of_matrix; fi

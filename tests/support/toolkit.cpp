@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <ostream>
 
+#include "rewriter/support/toolkits.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/text.hpp"
@@ -29,6 +30,12 @@ Result<Toolkit> toolkit_around(const fs::path& nvcc) {
   return Toolkit{.release = std::string(between(version, "release ", ",")), .nvcc = nvcc};
 }
 
+Result<Toolkit> installed_toolkit(const std::string& release) {
+  const fs::path nvcc = repository_path(".toolkits/cuda-" + release + "/bin/nvcc");
+  if (!fs::exists(nvcc)) return fail("CUDA " + release + " is not in .toolkits", kSetupRemedy);
+  return Toolkit{.release = release, .nvcc = nvcc};
+}
+
 }  // namespace
 
 std::vector<std::string> Toolkit::targets() const {
@@ -48,11 +55,9 @@ Result<fs::path> Toolkit::tool(std::string_view name) const {
 
 Result<Toolkit> default_toolkit() { return find_nvcc().and_then(toolkit_around); }
 
-Result<Toolkit> older_toolkit() {
-  const fs::path nvcc = repository_path(".toolkits/cuda-12.9/bin/nvcc");
-  if (!fs::exists(nvcc)) return fail("CUDA 12.9 is not in .toolkits", kSetupRemedy);
-  return Toolkit{.release = kOlderRelease, .nvcc = nvcc};
-}
+Result<Toolkit> older_toolkit() { return installed_toolkit(kOlderRelease); }
+
+Result<Toolkit> newest_toolkit() { return installed_toolkit(kTestedToolkits.newest.name()); }
 
 Result<Toolkit> toolkit_of(ToolkitChoice choice) {
   return choice == ToolkitChoice::user ? default_toolkit() : older_toolkit();

@@ -32,6 +32,9 @@ Result<Toolkit> default_toolkit();
 /// CUDA 12.9 in .toolkits/cuda-12.9, which has sm_70 and the older ELF ABI.
 Result<Toolkit> older_toolkit();
 
+/// The newest tested release, which toolchain/setup.sh puts into .toolkits.
+Result<Toolkit> newest_toolkit();
+
 /// Both toolkits, for `testing::ValuesIn(kToolkitChoices)`; a test then needs `toolkit_of`.
 enum class ToolkitChoice { user, older };
 inline constexpr ToolkitChoice kToolkitChoices[] = {ToolkitChoice::user, ToolkitChoice::older};
