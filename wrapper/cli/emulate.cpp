@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <charconv>
 #include <cmath>
 
@@ -5,7 +7,6 @@
 
 #include "rewriter/device_code.hpp"
 #include "rewriter/emulator/emulator.hpp"
-#include "rewriter/support/file.hpp"
 #include "rewriter/support/text.hpp"
 #include "wrapper/cli/subcommands.hpp"
 
@@ -127,11 +128,19 @@ bool agrees(const Run& run, const Run& reference, double tolerance) {
   return right;
 }
 
+Status write_buffers(const std::string& path, const Run& run) {
+  const std::string json = emulator::buffers_to_json(run.arguments);
+  const ByteView bytes = as_bytes(json);
+  const OutputFile file{path, {&bytes, 1}};
+  return write_outputs({&file, 1});
+}
+
 Result<Exit> emulate(const Invocation& invocation) {
   const auto option = [&](std::string_view name) { return value_of(invocation.settings, name); };
   const std::string& path = invocation.operands[0];
   const bool defect = invocation.has("defect");
-  FFMAFIX_CHECK(check_json_output(option("output"), invocation.operands));
+  const std::string output = output_path(option("output"));
+  FFMAFIX_CHECK(check_json_output(output, {path, invocation.operands[1], option("against")}));
   FFMAFIX_TRY(const double tolerance, read_tolerance(option("tolerance")));
   FFMAFIX_TRY(const Launch launch, read_launch_file(invocation.operands[1]));
   FFMAFIX_TRY(const FoundKernel found, find_cubin(path, launch.kernel, option("arch")));
@@ -150,10 +159,9 @@ Result<Exit> emulate(const Invocation& invocation) {
     return Exit::finding;
   }
   FFMAFIX_CHECK(run);
-  if (invocation.has("output")) {
-    FFMAFIX_CHECK(
-        write_file(option("output"), as_bytes(emulator::buffers_to_json(run->arguments))));
-  }
+  if (invocation.has("output")) FFMAFIX_CHECK(write_buffers(output, *run));
+  // With `-o -`, standard output holds the JSON alone.
+  if (option("output") == "-") ::dup2(STDERR_FILENO, STDOUT_FILENO);
   print_run(path, found.architecture + (defect ? " with a defective FFMA" : ""), launch, *run);
   const bool right = !reference || agrees(*run, *reference, tolerance);
   return right && run->hazards.empty() ? Exit::success : Exit::finding;
@@ -172,7 +180,7 @@ Subcommand emulate_subcommand() {
            {"defect", "", "make FFMA give wrong results, and compare with a sound run"},
            {"against", "OTHER", "compare with a sound run of this file, such as the original"},
            {"tolerance", "X", "accept this relative difference; by default the bits must agree"},
-           {"output", "OUT", "write the buffers as JSON"}},
+           {"output", "OUT", "write the buffers as JSON; - is standard output"}},
       .run = emulate};
 }
 

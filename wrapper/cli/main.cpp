@@ -6,6 +6,7 @@
 #include "wrapper/cli/command_line.hpp"
 #include "wrapper/cli/subcommands.hpp"
 #include "wrapper/probe/automatic.hpp"
+#include "wrapper/process/start_up.hpp"
 
 namespace ffmafix::cli {
 namespace {
@@ -54,6 +55,7 @@ Result<Exit> run_to_the_end(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   using namespace ffmafix::cli;
+  ffmafix::process::make_writes_safe();
   return_large_blocks_when_freed();
   const ffmafix::Result<Exit> exit = run_to_the_end({argv + 1, argv + argc});
   if (!exit) print_error(exit.error());

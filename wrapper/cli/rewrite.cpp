@@ -3,14 +3,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
-
 #include <fmt/core.h>
 
-#include "rewriter/support/file.hpp"
+#include "rewriter/support/file_metadata.hpp"
+#include "rewriter/support/text.hpp"
 #include "wrapper/cli/audit_text.hpp"
 #include "wrapper/cli/subcommands.hpp"
-#include "wrapper/process/interrupt.hpp"
 
 namespace ffmafix::cli {
 namespace {
@@ -24,13 +22,13 @@ class ProgressLine {
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() {
-    if (shown_) std::fputs("\r\033[K", stderr);
+    if (shown_) print_message("\r\033[K");
   }
 
   void show(std::uint64_t done, std::uint64_t total) {
     if (!is_terminal_ || done >= total || shown_ == 100 * done / total) return;
     shown_ = 100 * done / total;
-    fmt::print(stderr, "\rffmafix: rewriting, {}%", *shown_);
+    print_message(fmt::format("\rffmafix: rewriting, {}%", *shown_));
   }
 
  private:
@@ -72,36 +70,49 @@ std::string summary_of(const Rewrite& rewrite) {
   return text;
 }
 
-/// Writes both files or neither. The report goes first, since the output may replace the input.
-Status write_outputs(const Rewrite& result, const fs::path& output,
-                     std::optional<fs::perms> permissions, const fs::path& report) {
-  std::error_code ignored;
-  // An interrupt waits, so that it leaves no temporary file; a pipe could keep it waiting for ever.
-  std::optional<process::InterruptGuard> guard;
-  if (!fs::is_other(output, ignored) && !fs::is_other(report, ignored)) guard.emplace();
-  if (!report.empty()) FFMAFIX_CHECK(write_file(report, as_bytes(to_json(result.report))));
-  Status written = write_file(output, result.contents.parts(), permissions);
-  if (!written && fs::is_regular_file(fs::symlink_status(report, ignored))) {
-    fs::remove(report, ignored);
-  }
-  return written;
+/// Only root may keep another user's ownership, or capabilities.
+void warn_of_lost_metadata(const fs::path& file, const FileMetadata& before) {
+  const std::vector<std::string> lost = lost_metadata(before, read_metadata(file).value_or(before));
+  if (lost.empty()) return;
+  print_warning({.cause = "this user cannot keep its " + join(lost, ", "),
+                 .remedy = "set them again as root",
+                 .file = file});
+}
+
+/// Writes both files or neither.
+Status write_results(const Rewrite& result, const fs::path& input, const fs::path& output,
+                     const fs::path& report) {
+  std::error_code missing;
+  const std::optional<FileMetadata> in_place =
+      fs::equivalent(input, output, missing) ? read_metadata(input) : std::nullopt;
+  std::vector<OutputFile> files = {
+      {output, result.contents.parts(), in_place ? std::nullopt : permissions_of(input)}};
+  const std::string json = report.empty() ? "" : to_json(result.report);
+  const ByteView json_bytes = as_bytes(json);
+  if (!report.empty()) files.push_back({report, {&json_bytes, 1}});
+  FFMAFIX_CHECK(write_outputs(files));
+  if (in_place) warn_of_lost_metadata(output, *in_place);
+  return {};
 }
 
 Result<Exit> rewrite(const Invocation& invocation) {
   const std::string& input = invocation.operands.front();
-  const std::string output = value_of(invocation.settings, "output");
+  const std::string output = output_path(value_of(invocation.settings, "output"));
   if (output.empty()) return fail("no output file was given", "add -o OUT");
-  const std::string report = value_of(invocation.settings, "report");
+  if (output == kStandardOutput && ::isatty(STDOUT_FILENO) != 0) {
+    return fail("standard output is a terminal", "redirect it, or give -o a file");
+  }
+  const std::string report = output_path(value_of(invocation.settings, "report"));
   FFMAFIX_CHECK(check_json_output(report, {input, output}));
   FFMAFIX_TRY(const MappedFile file, MappedFile::open(input));
   FFMAFIX_TRY(const Rewrite result, rewrite_with_progress(file.bytes(), input, invocation.policy));
-  FFMAFIX_CHECK(write_outputs(result, output, permissions_of(input), report));
-  fmt::print(stderr, "{}: {}\n", printable(output), summary_of(result));
+  FFMAFIX_CHECK(write_results(result, input, output, report));
+  print_message(fmt::format("{}: {}\n", printable(output), summary_of(result)));
   if (result.left.empty()) return Exit::success;
-  fmt::print(stderr,
-             "ffmafix: {} is not clean: this code cannot be rewritten on disk\n{}"
-             "  to fix: start the program with `ffmafix run`, which rewrites code as it loads\n",
-             printable(output), describe_images(result.left, Detail::architectures));
+  print_message(fmt::format(
+      "ffmafix: {} is not clean: this code cannot be rewritten on disk\n{}"
+      "  to fix: start the program with `ffmafix run`, which rewrites code as it loads\n",
+      printable(output), describe_images(result.left, Detail::architectures)));
   return Exit::finding;
 }
 
@@ -111,7 +122,7 @@ Subcommand rewrite_subcommand() {
   return {.name = "rewrite",
           .help = "Write a copy of a file without FFMA",
           .operands = {{"IN", "a cubin, fatbin, object, archive, shared library or executable"}},
-          .options = {{"output", "OUT", "the file to write, which may be IN"},
+          .options = {{"output", "OUT", "the file to write, which may be IN; - is standard output"},
                       {"report", "FILE", "write what was done to each kernel, as JSON"}},
           .settings = {kPolicyOptions.begin(), kPolicyOptions.end()},
           .run = rewrite};

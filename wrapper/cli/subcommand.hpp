@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "rewriter/settings.hpp"
+#include "rewriter/support/file.hpp"
+#include "rewriter/support/json_output.hpp"
 
 namespace ffmafix::cli {
 
@@ -46,12 +48,15 @@ struct Subcommand {
   Result<Exit> (*run)(const Invocation&) = nullptr;
 };
 
+/// Prints to standard error. A message that cannot be printed does not change the exit status.
+void print_message(const std::string& text);
+
 /// Prints `ffmafix: ` and the error to standard error.
 void print_error(const Error& error);
+void print_warning(const Error& error);
 
-/// Refuses a file for JSON that is one of `others` or holds code, as when `--report` was taken for
-/// a switch. An empty `path` passes.
-Status check_json_output(const std::string& path, const std::vector<std::string>& others);
+/// `write_files`, safe from interrupts.
+Status write_outputs(std::span<const OutputFile> files);
 
 /// "1 cubin", "2 cubins"
 std::string counted(std::uint64_t count, std::string_view noun);

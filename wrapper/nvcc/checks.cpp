@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/support/file.hpp"
+#include "rewriter/support/json_output.hpp"
 #include "wrapper/nvcc/options.hpp"
 
 namespace ffmafix::nvcc {
@@ -79,7 +81,7 @@ Status check_substitutes(const std::vector<Step>& steps,
 }
 
 Result<fs::path> report_path(const std::vector<Step>& steps, const Settings& settings) {
-  fs::path path = value_of(settings, "report");
+  fs::path path = output_path(value_of(settings, "report"));
   if (path.empty()) return path;
   std::error_code error;
   if (fs::is_directory(path, error)) path /= report_name(steps);
@@ -92,6 +94,8 @@ Result<fs::path> report_path(const std::vector<Step>& steps, const Settings& set
                      path.string());
     }
   }
+  FFMAFIX_CHECK(check_json_output(path));
+  if (is_stream(path)) return path;
   const fs::path written = fs::exists(path, error) ? path : fs::absolute(path).parent_path();
   if (::access(written.c_str(), W_OK) != 0) {
     return in_file(fail("cannot write the report there", "make its folder first").value(),

@@ -23,10 +23,10 @@ namespace {
 /// Linux takes no single argument of 128 KiB, so a longer command reaches the shell as a file.
 constexpr std::size_t kLongestShellArgument = 120 << 10;
 
-/// Spares a device, such as the /dev/null of `-o /dev/null`.
+/// Spares a stream, such as the /dev/null of `-o /dev/null`.
 void remove_file(const std::string& file) {
   std::error_code error;
-  if (fs::is_regular_file(file, error)) ::unlink(file.c_str());
+  if (fs::is_regular_file(file, error) && !is_stream(file)) ::unlink(file.c_str());
 }
 
 bool is_timed(Role role) {
@@ -165,7 +165,7 @@ class Executor {
     if (texts.empty()) return fail("nvcc's plan filters dependencies that no step has produced");
     const std::string rule = dependency_rule(arguments(), source, texts);
     const Words& file = steps_[index].words;
-    if (file.empty() || file[0].value == "/dev/stdout") {
+    if (file.empty()) {
       print(stdout, rule);
     } else {
       FFMAFIX_CHECK(write_file(file[0].value, as_bytes(rule)));

@@ -1,6 +1,7 @@
 #include "wrapper/nvcc/real_nvcc.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 #include <fmt/core.h>
 
@@ -49,6 +50,9 @@ Result<DryRun> ask(const fs::path& nvcc, const Arguments& arguments, const fs::p
   command.environment["TMPDIR"] = scratch;
   command.environment[kNestingVariable] = "1";
   FFMAFIX_TRY(process::Finished finished, process::run(command));
+  if (finished.code == 128 + SIGXFSZ) {
+    return fail("nvcc's plan exceeds the limit on the size of files", "raise `ulimit -f`");
+  }
   return DryRun{parse_plan(finished.err), finished.code, std::move(finished.out)};
 }
 

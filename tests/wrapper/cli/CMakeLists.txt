@@ -1,2 +1,2 @@
 ffmafix_test(cli LABEL integration LINKS ffmafix_rewriter ffmafix_test_containers)
-add_dependencies(cli_test ffmafix)
+add_dependencies(cli_test ffmafix ffmafix-nvcc)

@@ -24,13 +24,13 @@ class Program : public testing::Test {
     return run({.words = words, .directory = folder.path()});
   }
 
-  /// The output of a shell command that has to succeed. It has the toolkit's programs on its PATH.
+  /// The output of a shell command that has to succeed. Its PATH has ours and the toolkit's.
   std::string shell(const std::string& text) const {
     process::Command command = process::shell(text);
     command.directory = folder.path();
-    command.environment["PATH"] = toolkit.nvcc.parent_path().string() + ':' +
-                                  cuobjdump.parent_path().string() + ':' +
-                                  process::variable("PATH");
+    command.environment["PATH"] =
+        build_path("bin").string() + ':' + toolkit.nvcc.parent_path().string() + ':' +
+        cuobjdump.parent_path().string() + ':' + process::variable("PATH");
     return must(output_of(command));
   }
 
