@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <tuple>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -17,6 +18,8 @@ using Json = nlohmann::json;
 constexpr unsigned kFormatVersion = 1;
 constexpr std::size_t kMaxTextBytes = 16 << 20;
 constexpr int kMaxNesting = 8;
+/// CUDA allows a kernel this many bytes of parameters.
+constexpr std::size_t kMaxArguments = 32764;
 constexpr std::array<std::string_view, 10> kTypeNames = {"f32", "f64", "i8",  "u8",  "i16",
                                                          "u16", "i32", "u32", "i64", "u64"};
 
@@ -27,14 +30,15 @@ Failure wrong(std::string cause) {
 Result<Json> parse_json(std::string_view text) {
   if (text.size() > kMaxTextBytes) return wrong("a launch may take at most 16 MiB");
   bool too_deep = false;
-  const auto within_limit = [&](int depth, Json::parse_event_t, const Json&) {
+  const auto note_depth = [&](int depth, Json::parse_event_t, const Json&) {
     too_deep |= depth > kMaxNesting;
-    return !too_deep;
+    return false;
   };
   try {
-    Json json = Json::parse(text, within_limit, true, true);
+    // The first pass keeps nothing: with a callback, a list of objects takes quadratic time.
+    std::ignore = Json::parse(text, note_depth, true, true);
     if (too_deep) return wrong("it is nested too deeply");
-    return json;
+    return Json::parse(text, nullptr, true, true);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();  // "[json.exception.parse_error.101] parse error…"
     return wrong("it is not valid JSON: " + printable(what.substr(what.find("] ") + 2, 200)));
@@ -151,6 +155,9 @@ Result<Argument> read_argument(const Json& json, unsigned position, std::uint64_
 
 Result<std::vector<Argument>> read_arguments(const Json& list) {
   if (!list.is_array()) return wrong("\"arguments\" must be a list");
+  if (list.size() > kMaxArguments) {
+    return wrong(fmt::format("no kernel takes more than {} arguments", kMaxArguments));
+  }
   std::vector<Argument> arguments;
   std::uint64_t bytes_left = kMaxMemoryBytes;
   for (const Json& json : list) {

@@ -254,6 +254,8 @@ TEST(LaunchFile, SaysWhatIsWrong) {
   EXPECT_MENTIONS(with_argument(R"({"type": "i32", "value": 0.5})"), "not a number of its type");
   EXPECT_MENTIONS(with_argument(R"({"type": "f32", "count": 99999999999})"), "\"count\" must be");
   EXPECT_MENTIONS(with_argument(R"({"type": "f32", "value": 1, "count": 1})"), "it needs");
+  EXPECT_MENTIONS(with_argument(join(std::vector<std::string_view>(200000, "{}"), ",")),
+                  "more than 32764 arguments");
 }
 
 }  // namespace
