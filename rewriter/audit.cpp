@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/container/limits.hpp"
+#include "rewriter/container/tile_ir.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/isa/arch.hpp"
 #include "rewriter/isa/word.hpp"
@@ -54,6 +56,15 @@ Status inspect_ptx(ByteView bytes, const Policy& policy, ImageAudit& audit) {
   return {};
 }
 
+Status inspect_tile_ir(ByteView bytes, ImageAudit& audit) {
+  const auto module = container::leading_tile_ir(bytes);
+  if (!module) return container::damaged("Tile IR", "its sections cannot be read");
+  if (module->has_code) {
+    audit.uninspected = "the driver could still compile it, and make FFMA of it";
+  }
+  return {};
+}
+
 Status inspect(const Image& image, const Policy& policy, ImageAudit& audit) {
   if (image.kind == ImageKind::lto_ir) {
     audit.uninspected = "it is code for link-time optimisation, which only NVIDIA's linker reads";
@@ -65,7 +76,8 @@ Status inspect(const Image& image, const Policy& policy, ImageAudit& audit) {
   }
   FFMAFIX_TRY(const Bytes bytes, unpack(image.payload));
   if (image.kind == ImageKind::cubin) return inspect_cubin(bytes, policy, audit);
-  Status status = inspect_ptx(bytes, policy, audit);
+  Status status = image.kind == ImageKind::ptx ? inspect_ptx(bytes, policy, audit)
+                                               : inspect_tile_ir(bytes, audit);
   if (status || image.fatbin.empty()) return status;
   // The rest of the fatbin is sound, and the driver may understand what we do not.
   audit.uninspected = status.error().cause;
@@ -127,6 +139,7 @@ std::string_view name_of(ImageKind kind) {
   switch (kind) {
     case ImageKind::cubin: return "cubin";
     case ImageKind::ptx: return "ptx";
+    case ImageKind::tile_ir: return "tileir";
     case ImageKind::lto_ir: return "lto";
     case ImageKind::unknown: break;
   }

@@ -48,7 +48,7 @@ Result<ImageAudit> audit_image(const Image& image, const Policy& policy);
 /// Audits all the device code in a file. Errors name it.
 Result<FileAudit> audit_file(const std::filesystem::path& path, const Policy& policy);
 
-/// "cubin", "ptx", "lto" or "unknown"
+/// "cubin", "ptx", "tileir", "lto" or "unknown"
 std::string_view name_of(ImageKind kind);
 
 /// The JSON of docs/audit.md, with a final newline.

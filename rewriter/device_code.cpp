@@ -65,8 +65,8 @@ Status guarding_memory(const ImageWork& work, std::size_t index, unsigned thread
 
 bool concerns(const Policy& policy, ImageKind kind, unsigned sm) {
   if (sm == 0) return true;
-  if (kind == ImageKind::ptx || kind == ImageKind::lto_ir) {
-    // The driver compiles these for any later architecture too.
+  if (kind != ImageKind::cubin) {
+    // The driver compiles these for any later architecture too, and may do so with unknown code.
     if (policy.cards) {
       return std::ranges::any_of(*policy.cards, [&](const Card& card) { return sm <= card.sm; });
     }

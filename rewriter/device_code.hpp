@@ -17,6 +17,7 @@ namespace ffmafix {
 using container::find_images;
 using container::Image;
 using container::ImageKind;
+using container::is_jit_source;
 using container::MappedFile;
 using container::Reach;
 using container::unpack;

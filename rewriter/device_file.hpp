@@ -9,6 +9,11 @@ struct DeviceFile {
   std::string path;
   MappedFile mapping;
   std::vector<Image> images;
+  /// Its images of an unknown kind, any of which may hold code of that kind.
+  std::vector<Image> unread;
+
+  /// The error for one of those.
+  Error unread_error(const Image& image) const;
 };
 
 /// `kind` is a cubin or PTX. Fails, with the file named, if it holds no such image.

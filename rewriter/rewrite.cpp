@@ -75,9 +75,10 @@ Result<Treated> treat(const Image& image, const Policy& policy, unsigned threads
   return treated;
 }
 
-/// Drops the PTX of one fatbin if a cubin can stand in for it. Beside code for link-time
-/// optimisation it stays, since the program may link it.
-void drop_ptx(std::span<const Image> images, std::span<Treated> treated, const Policy& policy) {
+/// Drops the PTX and Tile IR of one fatbin if a cubin can stand in for them. Beside code for
+/// link-time optimisation they stay, since the program may link them.
+void drop_jit_sources(std::span<const Image> images, std::span<Treated> treated,
+                      const Policy& policy) {
   const bool has_cubin = std::ranges::any_of(treated, [](const Treated& image) {
     return image.report && image.report->outcome != Outcome::passed;
   });
@@ -86,7 +87,7 @@ void drop_ptx(std::span<const Image> images, std::span<Treated> treated, const P
   });
   if (!has_cubin || has_lto) return;
   for (std::size_t i = 0; i < images.size(); ++i) {
-    treated[i].dropped = images[i].kind == ImageKind::ptx && concerns(policy, images[i]);
+    treated[i].dropped = is_jit_source(images[i].kind) && concerns(policy, images[i]);
   }
 }
 
@@ -95,12 +96,13 @@ Result<container::Edits> take_edits(std::span<const Image> images, std::span<Tre
   container::Edits edits;
   for (std::size_t i = 0; i < images.size(); ++i) {
     if (treated[i].replacement || treated[i].dropped) {
-      edits[images[i].payload.stored.data()] = std::move(treated[i].replacement);
+      edits[images[i].payload.id()] = std::move(treated[i].replacement);
     }
   }
   if (edits.empty() || images.front().reach == Reach::free) return edits;
   FFMAFIX_TRY(const container::Fatbin fatbin, container::read_fatbin(images.front().fatbin));
-  if (container::write_fatbin_in_place(fatbin, edits)) return edits;
+  FFMAFIX_TRY(const auto fitted, container::write_fatbin_in_place(fatbin, edits));
+  if (fitted) return edits;
   std::ranges::fill(treated, Treated{});
   return container::Edits{};
 }
@@ -114,7 +116,7 @@ Result<container::Edits> collect_edits(std::span<const Image> images, std::span<
     while (fatbin != nullptr && count < images.size() && images[count].fatbin.data() == fatbin) {
       ++count;
     }
-    drop_ptx(images.first(count), treated.first(count), policy);
+    drop_jit_sources(images.first(count), treated.first(count), policy);
     FFMAFIX_TRY(container::Edits more, take_edits(images.first(count), treated.first(count)));
     edits.merge(more);
     images = images.subspan(count);
@@ -140,6 +142,10 @@ Result<Rewrite> rewrite(ByteView file, std::string_view name, const Policy& poli
     return fail("this is PTX, and only machine code can be rewritten",
                 "compile it with `ffmafix-nvcc -cubin`, or load it under `ffmafix run`");
   }
+  if (container::format_of(file) == container::Format::tile_ir) {
+    return fail("this is Tile IR, and only machine code can be rewritten",
+                "compile it with `tileiras` and rewrite the cubin, or load it under `ffmafix run`");
+  }
   FFMAFIX_TRY(const std::vector<Image> images, find_images(file));
   FFMAFIX_CHECK(check_architectures(images, policy));
   std::vector<Treated> treated(images.size());
@@ -159,11 +165,10 @@ Result<Rewrite> rewrite(ByteView file, std::string_view name, const Policy& poli
     if (treated[i].report) {
       result.report.cubins.push_back({place, std::move(*treated[i].report)});
     } else if (treated[i].dropped) {
-      ++result.dropped_ptx;
+      ++(image.kind == ImageKind::ptx ? result.dropped_ptx : result.dropped_tile_ir);
     } else if (concerns(policy, image)) {
       untouched.push_back(image);
-      if (image.kind == ImageKind::ptx)
-        result.report.kept_ptx.push_back({place, image.architecture});
+      if (is_jit_source(image.kind)) result.report.kept_ptx.push_back({place, image.architecture});
     }
   }
   FFMAFIX_TRY(result.left, findings_in(untouched, policy));

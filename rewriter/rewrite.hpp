@@ -10,8 +10,9 @@ struct Rewrite {
   container::Edits edits;
   container::Rope contents;
   Report report;
-  /// PTX beside a rewritten cubin goes, since the driver could bring FFMA back from it.
+  /// PTX and Tile IR beside a rewritten cubin go, since the driver could bring FFMA back from them.
   std::size_t dropped_ptx = 0;
+  std::size_t dropped_tile_ir = 0;
   /// The findings in code that could not be reached.
   std::vector<ImageAudit> left;
 };

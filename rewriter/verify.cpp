@@ -1,5 +1,7 @@
 #include "rewriter/verify.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "rewriter/cubin/elf.hpp"
@@ -20,12 +22,21 @@ Result<Bytes> readable_cubin(const DeviceFile& file, std::size_t index) {
   return bytes;
 }
 
+/// Adds a finding for the first image that we cannot read and a supported card could run.
+void note_unread(const DeviceFile& file, std::vector<Error>& findings) {
+  const auto unread = std::ranges::find_if(
+      file.unread, [](const Image& image) { return concerns({.allow_every_sm = true}, image); });
+  if (unread != file.unread.end()) findings.push_back(file.unread_error(*unread));
+}
+
 }  // namespace
 
 Result<Verification> verify_files(const std::string& original, const std::string& rewritten) {
   FFMAFIX_TRY(const DeviceFile old, open_device_file(original, ImageKind::cubin));
   FFMAFIX_TRY(const DeviceFile now, open_device_file(rewritten, ImageKind::cubin));
   Verification verification{.cubins = unsigned(old.images.size())};
+  note_unread(old, verification.findings);
+  note_unread(now, verification.findings);
   if (old.images.size() != now.images.size()) {
     verification.findings.push_back(
         {.cause = fmt::format("it has {} cubins, and the original has {}", now.images.size(),

@@ -9,7 +9,8 @@ namespace ffmafix {
 struct Verification {
   unsigned cubins = 0;
   check::Summary summary;
-  std::vector<Error> findings;  ///< the first of each cubin that fails the check
+  /// The first of each cubin that fails the check, and of each file an image that is not readable.
+  std::vector<Error> findings;
 };
 
 /// Runs the independent check on each cubin of a file and the one at its place in the rewrite.

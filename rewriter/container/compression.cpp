@@ -15,6 +15,14 @@ constexpr std::uint64_t kBestLz4Ratio = 255;
 constexpr int kFastZstdLevel = 3;
 constexpr int kThoroughZstdLevel = 15;
 
+using ZstdContext = std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)>;
+
+ZstdContext make_zstd_context() {
+  ZstdContext context(ZSTD_createDCtx(), &ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
+  return context;
+}
+
 Failure undecodable() { return damaged("compressed image", "it does not unpack to its size"); }
 
 Result<Bytes> unpack_lz4(const Payload& payload) {
@@ -37,6 +45,43 @@ Result<Bytes> unpack_zstd(const Payload& payload) {
   const std::size_t size =
       ZSTD_decompress(image.data(), image.size(), payload.stored.data(), payload.stored.size());
   if (size != image.size()) return undecodable();
+  return image;
+}
+
+/// LZ4 has no stream that drops what it has passed.
+Result<Bytes> unpack_lz4_part(const Payload& payload) {
+  const std::uint64_t end = *payload.part_offset + payload.size;
+  if (end > kMaxUnpackedImageSize) {
+    return over_limit("MiB for one unpacked LZ4 block", kMaxUnpackedImageSize / kMebibyte);
+  }
+  if (payload.stored.size() > LZ4_MAX_INPUT_SIZE || end > kBestLz4Ratio * payload.stored.size()) {
+    return undecodable();
+  }
+  Bytes start(end);
+  const int size = LZ4_decompress_safe_partial(as_text(payload.stored).data(),
+                                               reinterpret_cast<char*>(start.data()),
+                                               int(payload.stored.size()), int(end), int(end));
+  if (size != int(end)) return undecodable();
+  return Bytes(start.data() + *payload.part_offset, start.data() + end);
+}
+
+Result<Bytes> unpack_zstd_part(const Payload& payload) {
+  const ZstdContext context = make_zstd_context();
+  ZSTD_inBuffer input{payload.stored.data(), payload.stored.size(), 0};
+  const auto fill = [&](std::span<std::uint8_t> room) {
+    ZSTD_outBuffer output{room.data(), room.size(), 0};
+    // One call goes on until the room is full or the frame ends.
+    const std::size_t outcome = ZSTD_decompressStream(context.get(), &output, &input);
+    return !ZSTD_isError(outcome) && output.pos == output.size;
+  };
+  Bytes passed(ZSTD_DStreamOutSize());
+  for (std::uint64_t left = *payload.part_offset; left != 0;) {
+    const std::uint64_t step = std::min<std::uint64_t>(left, passed.size());
+    if (!fill(std::span(passed).first(step))) return undecodable();
+    left -= step;
+  }
+  Bytes image(payload.size);
+  if (!fill(image)) return undecodable();
   return image;
 }
 
@@ -72,7 +117,9 @@ Result<Bytes> unpack(const Payload& payload) {
     return over_limit("MiB for one unpacked image", kMaxUnpackedImageSize / kMebibyte);
   }
   if (payload.size == 0) return undecodable();
-  return payload.compression == Compression::lz4 ? unpack_lz4(payload) : unpack_zstd(payload);
+  const bool is_lz4 = payload.compression == Compression::lz4;
+  if (payload.part_offset) return is_lz4 ? unpack_lz4_part(payload) : unpack_zstd_part(payload);
+  return is_lz4 ? unpack_lz4(payload) : unpack_zstd(payload);
 }
 
 Result<Packed> pack(Bytes image, Compression compression, Effort effort) {
@@ -88,9 +135,7 @@ Result<Packed> pack(Bytes image, Compression compression, Effort effort) {
 }
 
 Bytes peek_zstd_frame(ByteView bytes, std::size_t count) {
-  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                     &ZSTD_freeDCtx);
-  if (!context) throw std::bad_alloc();
+  const ZstdContext context = make_zstd_context();
   // A frame's header and first block, which is all that has to be read.
   bytes = bytes.first(std::min<std::size_t>(bytes.size(), 2 * ZSTD_BLOCKSIZE_MAX));
   Bytes start(count);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "rewriter/support/bytes.hpp"
 #include "rewriter/support/error.hpp"
@@ -9,11 +10,18 @@ namespace ffmafix::container {
 
 enum class Compression { none, lz4, zstd };
 
+/// Tells the images of a file apart, and sorts them by their place in it.
+using PayloadId = std::pair<const std::uint8_t*, std::uint64_t>;
+
 /// An image as a file stores it: plain, as a raw LZ4 block or as a zstd frame.
 struct Payload {
   ByteView stored;
   Compression compression = Compression::none;
   std::uint64_t size = 0;  ///< once unpacked
+  /// Set if `stored` packs several images together: where this one starts once they are unpacked.
+  std::optional<std::uint64_t> part_offset;
+
+  PayloadId id() const { return {stored.data(), part_offset.value_or(0)}; }
 };
 
 /// A payload that owns its bytes.

@@ -29,10 +29,24 @@ struct EntryHeader {
 };
 static_assert(sizeof(EntryHeader) == 64);
 
+/// A part of an entry's header.
+struct Extent {
+  std::uint32_t position, size;
+};
+
+/// Follows the header of a concatenated entry, and leads a header for each of its images. In those,
+/// `header_size` is where the image starts in the unpacked payload.
+struct ImageTable {
+  std::uint32_t count;
+  std::uint32_t size;  ///< with the headers
+};
+
 constexpr std::uint16_t kEntryVersion = 0x0101;
 constexpr std::uint16_t kPtxEntry = 1;
 constexpr std::uint16_t kCubinEntry = 2;
 constexpr std::uint16_t kLtoEntry = 8;
+constexpr std::uint16_t kTileIrEntry = 0x80;
+constexpr std::uint16_t kConcatenatedEntry = 0x100;
 
 constexpr std::uint64_t kHostFlags = 0x11;  // 64-bit Linux
 constexpr std::uint64_t kLz4Flag = 0x2000;
@@ -50,8 +64,12 @@ ImageKind kind_of(const EntryHeader& header) {
   const bool unknown_compression =
       header.compressed_size != 0 && compression_of(header) == Compression::none;
   if (header.key != 0 || unknown_compression) return ImageKind::unknown;
-  if (header.kind == kCubinEntry) return ImageKind::cubin;
-  return header.kind == kPtxEntry ? ImageKind::ptx : ImageKind::unknown;
+  switch (header.kind) {
+    case kCubinEntry: return ImageKind::cubin;
+    case kPtxEntry: return ImageKind::ptx;
+    case kTileIrEntry: return ImageKind::tile_ir;
+    default: return ImageKind::unknown;
+  }
 }
 
 std::string_view suffix_of(const EntryHeader& header) {
@@ -81,29 +99,97 @@ Result<FatbinEntry> read_entry(ByteView bytes) {
                      .whole = bytes.first(header->header_size + padded->size())};
 }
 
+/// The header at the start of `table`. It does not state its size, and ends after its last text.
+std::optional<ByteView> leading_image_header(ByteView table) {
+  const auto header = load<EntryHeader>(table, 0);
+  if (!header) return std::nullopt;
+  const auto end_of = [](Extent text) {
+    return align_up(std::uint64_t{text.position} + text.size + 1, kFatbinAlignment);
+  };
+  std::uint64_t size = sizeof(EntryHeader);
+  size = std::max(size, end_of({header->name_position, header->name_size}));
+  if (header->options_position != 0) {
+    const auto options = load<Extent>(table, header->options_position);
+    if (!options) return std::nullopt;
+    size = std::max({size, header->options_position + sizeof(Extent), end_of(*options)});
+  }
+  return slice(table, 0, size);
+}
+
+/// The images of a concatenated entry; nothing unless they account for all its bytes.
+std::optional<std::vector<FatbinEntry>> concatenated_images(const FatbinEntry& entry) {
+  const EntryHeader outer = *load<EntryHeader>(entry.header, 0);
+  ByteView rest = entry.header.subspan(sizeof(EntryHeader));
+  const auto table = load<ImageTable>(rest, 0);
+  if (outer.kind != kConcatenatedEntry || outer.key != 0 ||
+      entry.payload.compression == Compression::none || !table || table->size != rest.size() ||
+      table->count == 0 || table->count > kMaxConcatenatedImages) {
+    return std::nullopt;
+  }
+  rest = rest.subspan(sizeof(ImageTable));
+  std::vector<FatbinEntry> images;
+  std::uint64_t offset = 0;
+  while (images.size() < table->count) {
+    const std::optional<ByteView> bytes = leading_image_header(rest);
+    if (!bytes) return std::nullopt;
+    const EntryHeader header = *load<EntryHeader>(*bytes, 0);
+    const ImageKind kind = kind_of(header);
+    if ((kind != ImageKind::cubin && !is_jit_source(kind)) ||
+        compression_of(header) != Compression::none || header.header_size != offset ||
+        header.padded_size == 0 || header.padded_size > entry.payload.size - offset) {
+      return std::nullopt;
+    }
+    const Payload part{entry.payload.stored, entry.payload.compression, header.padded_size, offset};
+    images.push_back({kind, header.sm, suffix_of(header), part, *bytes, entry.whole});
+    offset += header.padded_size;
+    rest = rest.subspan(bytes->size());
+  }
+  if (!rest.empty() || offset != entry.payload.size) return std::nullopt;
+  return images;
+}
+
 /// An entry on its way out.
 struct Outgoing {
   EntryHeader header;
   ByteView rest_of_header;
-  ByteView contents;
+  Rope contents;
 };
 
 Outgoing unchanged(const FatbinEntry& entry) {
-  return {*load<EntryHeader>(entry.header, 0), entry.header.subspan(sizeof(EntryHeader)),
-          entry.whole.subspan(entry.header.size())};
+  const EntryHeader header = *load<EntryHeader>(entry.whole, 0);
+  Outgoing outgoing{header, entry.whole.first(header.header_size).subspan(sizeof(EntryHeader))};
+  outgoing.contents.append_view(entry.whole.subspan(header.header_size));
+  return outgoing;
 }
 
 Outgoing with_contents(const FatbinEntry& entry, const Packed& packed) {
-  Outgoing outgoing = unchanged(entry);
+  Outgoing outgoing{*load<EntryHeader>(entry.header, 0), entry.header.subspan(sizeof(EntryHeader))};
   EntryHeader& header = outgoing.header;
+  header.header_size = entry.header.size();
   const bool plain = packed.compression == Compression::none;
   header.flags &= ~(kLz4Flag | kZstdFlag);
   if (!plain) header.flags |= packed.compression == Compression::lz4 ? kLz4Flag : kZstdFlag;
   header.compressed_size = plain ? 0 : packed.stored.size();
   header.unpacked_size = plain ? 0 : packed.size;
   header.padded_size = align_up(packed.stored.size(), kFatbinAlignment);
-  outgoing.contents = packed.stored;
+  outgoing.contents.append_view(packed.stored);
   return outgoing;
+}
+
+/// An image of a concatenated entry, as an entry of its own.
+Result<Outgoing> separated(const FatbinEntry& image) {
+  FFMAFIX_TRY(Bytes contents, unpack(image.payload));
+  FFMAFIX_TRY(Packed packed, pack(std::move(contents), image.payload.compression));
+  Outgoing outgoing = with_contents(image, packed);
+  outgoing.contents = {};
+  outgoing.contents.append_owned(std::move(packed.stored));
+  return outgoing;
+}
+
+/// Whether an edit concerns any of the images that are stored together with this one.
+bool shares_an_edit(const FatbinEntry& image, const Edits& edits) {
+  const auto edit = edits.lower_bound({image.payload.stored.data(), 0});
+  return edit != edits.end() && edit->first.first == image.payload.stored.data();
 }
 
 Rope write_entries(std::vector<Outgoing> entries, std::uint64_t minimum_size) {
@@ -116,11 +202,12 @@ Rope write_entries(std::vector<Outgoing> entries, std::uint64_t minimum_size) {
   Rope rope;
   rope.append_view(as_bytes(kFatbinSignature));
   rope.append_value(size - kHeaderSize);
-  for (const Outgoing& entry : entries) {
+  for (Outgoing& entry : entries) {
+    const std::uint64_t padding = entry.header.padded_size - entry.contents.size();
     rope.append_value(entry.header);
     rope.append_view(entry.rest_of_header);
-    rope.append_view(entry.contents);
-    rope.append_zeros(entry.header.padded_size - entry.contents.size());
+    rope.append_rope(std::move(entry.contents));
+    rope.append_zeros(padding);
   }
   return rope;
 }
@@ -128,7 +215,8 @@ Rope write_entries(std::vector<Outgoing> entries, std::uint64_t minimum_size) {
 }  // namespace
 
 std::string FatbinEntry::architecture() const {
-  const std::string_view prefix = kind == ImageKind::ptx      ? "compute"
+  if (kind == ImageKind::unknown && sm == 0) return "";
+  const std::string_view prefix = is_jit_source(kind)         ? "compute"
                                   : kind == ImageKind::lto_ir ? "lto"
                                                               : "sm";
   return fmt::format("{}_{}{}", prefix, sm, suffix);
@@ -143,9 +231,12 @@ Result<Fatbin> read_fatbin(ByteView bytes) {
   if (!rest) return damaged("fatbin", "it ends before its last entry");
   Fatbin fatbin{.bytes = bytes.first(kHeaderSize + *size)};
   while (!rest->empty()) {
-    if (fatbin.entries.size() == kMaxImages) return over_limit("images", kMaxImages);
+    if (fatbin.entries.size() >= kMaxImages) return over_limit("images", kMaxImages);
     FFMAFIX_TRY(const FatbinEntry entry, read_entry(*rest));
-    fatbin.entries.push_back(entry);
+    // A concatenated entry that we cannot take apart stays one image of an unknown kind.
+    for (const FatbinEntry& image : concatenated_images(entry).value_or(std::vector{entry})) {
+      fatbin.entries.push_back(image);
+    }
     rest = rest->subspan(entry.whole.size());
   }
   return fatbin;
@@ -164,23 +255,26 @@ Result<std::vector<Fatbin>> read_fatbins(ByteView bytes) {
 }
 
 bool is_edited(const Fatbin& fatbin, const Edits& edits) {
-  return std::ranges::any_of(fatbin.entries, [&](const FatbinEntry& entry) {
-    return edits.contains(entry.payload.stored.data());
-  });
+  return std::ranges::any_of(
+      fatbin.entries, [&](const FatbinEntry& entry) { return edits.contains(entry.payload.id()); });
 }
 
-Rope write_fatbin(const Fatbin& fatbin, const Edits& edits, std::uint64_t minimum_size) {
+Result<Rope> write_fatbin(const Fatbin& fatbin, const Edits& edits, std::uint64_t minimum_size) {
   std::vector<Outgoing> entries;
   for (const FatbinEntry& entry : fatbin.entries) {
-    const auto edit = edits.find(entry.payload.stored.data());
-    if (edit != edits.end() && !edit->second) continue;
-    entries.push_back(edit == edits.end() ? unchanged(entry) : with_contents(entry, *edit->second));
+    if (const auto edit = edits.find(entry.payload.id()); edit != edits.end()) {
+      if (edit->second) entries.push_back(with_contents(entry, *edit->second));
+    } else if (shares_an_edit(entry, edits)) {
+      FFMAFIX_TRY(entries.emplace_back(), separated(entry));
+    } else if (entry.payload.part_offset.value_or(0) == 0) {
+      entries.push_back(unchanged(entry));
+    }
   }
   return write_entries(std::move(entries), minimum_size);
 }
 
-std::optional<Rope> write_fatbin_in_place(const Fatbin& fatbin, const Edits& edits) {
-  Rope rope = write_fatbin(fatbin, edits, fatbin.bytes.size());
+Result<std::optional<Rope>> write_fatbin_in_place(const Fatbin& fatbin, const Edits& edits) {
+  FFMAFIX_TRY(Rope rope, write_fatbin(fatbin, edits, fatbin.bytes.size()));
   if (rope.size() != fatbin.bytes.size()) return std::nullopt;
   return rope;
 }
@@ -196,7 +290,8 @@ Bytes make_fatbin(std::span<const ListedCubin> cubins) {
                              .major = 1,
                              .sm = cubin.sm,
                              .flags = kHostFlags | (cubin.specific ? kSuffixAFlag : 0)};
-    entries.push_back({header, {}, cubin.bytes});
+    entries.push_back({header});
+    entries.back().contents.append_view(cubin.bytes);
   }
   return write_entries(std::move(entries), 0).flatten();
 }

@@ -24,17 +24,23 @@ struct FatbinWrapper {
   std::uint64_t inputs;  ///< of a device link: the address of a null-terminated list of fatbins
 };
 
-enum class ImageKind { cubin, ptx, lto_ir, unknown };
+enum class ImageKind { cubin, ptx, tile_ir, lto_ir, unknown };
 
+/// Whether it is PTX or Tile IR, which the driver compiles if it finds no cubin for the card.
+constexpr bool is_jit_source(ImageKind kind) {
+  return kind == ImageKind::ptx || kind == ImageKind::tile_ir;
+}
+
+/// One image of a fatbin. Under nvcc's `--concat`, several share one stored entry.
 struct FatbinEntry {
   ImageKind kind = ImageKind::unknown;
   unsigned sm = 0;
   std::string_view suffix;  ///< "", "a" or "f"
   Payload payload;
-  ByteView header;
-  ByteView whole;  ///< header, payload and padding
+  ByteView header;  ///< the image's own
+  ByteView whole;   ///< the stored entry: header, payload and padding
 
-  /// "sm_90a", "compute_80" or "lto_80"
+  /// "sm_90a", "compute_80" or "lto_80"; "" for an unknown entry that names none.
   std::string architecture() const;
 };
 
@@ -49,16 +55,17 @@ Result<Fatbin> read_fatbin(ByteView bytes);
 /// Reads fatbins that stand back to back, with nothing but zeros between and after them.
 Result<std::vector<Fatbin>> read_fatbins(ByteView bytes);
 
-/// New contents for images, by the address of their stored bytes. Nothing removes an entry.
-using Edits = std::map<const std::uint8_t*, std::optional<Packed>>;
+/// New contents for images. Nothing removes an entry.
+using Edits = std::map<PayloadId, std::optional<Packed>>;
 
 bool is_edited(const Fatbin& fatbin, const Edits& edits);
 
-/// The edited fatbin, with its last entry padded to bring it to `minimum_size`.
-Rope write_fatbin(const Fatbin& fatbin, const Edits& edits, std::uint64_t minimum_size = 0);
+/// The edited fatbin, with its last entry padded to bring it to `minimum_size`. A concatenated
+/// entry with an edit becomes an ordinary entry for each image, which every driver reads.
+Result<Rope> write_fatbin(const Fatbin& fatbin, const Edits& edits, std::uint64_t minimum_size = 0);
 
 /// The edited fatbin at exactly its old size, if it is not larger.
-std::optional<Rope> write_fatbin_in_place(const Fatbin& fatbin, const Edits& edits);
+Result<std::optional<Rope>> write_fatbin_in_place(const Fatbin& fatbin, const Edits& edits);
 
 struct ListedCubin {
   unsigned sm = 0;

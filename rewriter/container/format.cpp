@@ -6,6 +6,7 @@
 
 #include "rewriter/container/archive.hpp"
 #include "rewriter/container/fatbin.hpp"
+#include "rewriter/container/tile_ir.hpp"
 #include "rewriter/support/text.hpp"
 
 namespace ffmafix::container {
@@ -42,6 +43,7 @@ Format format_of(ByteView bytes) {
   if (text.starts_with(kFatbinSignature.substr(0, sizeof(std::uint32_t)))) return Format::fatbin;
   if (text.starts_with(kArchiveMagic) || text.starts_with(kThinArchiveMagic))
     return Format::archive;
+  if (text.starts_with(kTileIrSignature)) return Format::tile_ir;
   return looks_like_ptx(text) ? Format::ptx : Format::foreign;
 }
 

@@ -4,7 +4,7 @@
 
 namespace ffmafix::container {
 
-enum class Format { cubin, fatbin, ptx, host_elf, archive, foreign };
+enum class Format { cubin, fatbin, ptx, tile_ir, host_elf, archive, foreign };
 
 /// Tells by its first bytes what a file is.
 Format format_of(ByteView bytes);

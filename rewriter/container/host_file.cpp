@@ -8,6 +8,7 @@
 namespace ffmafix::container {
 namespace {
 
+/// The wrappers of tile code lie in a second section, whose name goes on with "Alt".
 constexpr std::string_view kWrapperSection = ".nvFatBinSegment";
 constexpr std::uint64_t kPointerSize = 8;
 
@@ -52,7 +53,7 @@ bool is_relative(const Elf64_Ehdr& header, const Elf64_Rela& relocation) {
 std::map<std::uint64_t, std::vector<Pointer>> wrapper_pointers(const ElfFile& elf) {
   std::map<std::uint64_t, std::vector<Pointer>> pointers;
   for (const ElfSection& section : elf.sections) {
-    if (section.name != kWrapperSection) continue;
+    if (!section.name.starts_with(kWrapperSection)) continue;
     // Linkers may pad between wrappers.
     for (std::uint64_t at = 0; const auto wrapper = load<FatbinWrapper>(section.contents, at);) {
       const bool real = wrapper->magic == FatbinWrapper::kMagic;

@@ -1,17 +1,17 @@
 #include "rewriter/container/host_writer.hpp"
 
-#include <algorithm>
-
 #include "rewriter/container/limits.hpp"
 
 namespace ffmafix::container {
 
 Result<Rope> write_host_file(const HostFile& file, const Edits& edits) {
   const bool is_object = file.elf.header.e_type == ET_REL;
-  const bool must_move = std::ranges::any_of(file.fatbins, [&](const HostFatbin& held) {
-    return held.movable && is_edited(held.fatbin, edits) &&
-           (is_object || !write_fatbin_in_place(held.fatbin, edits));
-  });
+  bool must_move = false;
+  for (const HostFatbin& held : file.fatbins) {
+    if (must_move || !held.movable || !is_edited(held.fatbin, edits)) continue;
+    FFMAFIX_TRY(const std::optional<Rope> fitted, write_fatbin_in_place(held.fatbin, edits));
+    must_move = is_object || !fitted;
+  }
   std::vector<Splice> splices;
   if (must_move) {
     FFMAFIX_TRY(splices,
@@ -19,7 +19,7 @@ Result<Rope> write_host_file(const HostFile& file, const Edits& edits) {
   }
   for (const HostFatbin& held : file.fatbins) {
     if ((must_move && held.movable) || !is_edited(held.fatbin, edits)) continue;
-    auto contents = write_fatbin_in_place(held.fatbin, edits);
+    FFMAFIX_TRY(std::optional<Rope> contents, write_fatbin_in_place(held.fatbin, edits));
     assert(contents);
     splices.push_back({offset_in(file.elf.bytes, held.fatbin.bytes), held.fatbin.bytes.size(),
                        std::move(*contents)});

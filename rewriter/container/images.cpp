@@ -13,10 +13,10 @@ namespace {
 using Images = std::vector<Image>;
 
 void add_fatbin(Images& images, const Fatbin& fatbin, const std::string& location, Reach reach,
-                bool already_linked = false) {
+                bool relocatable = false, bool in_linked_file = false) {
   for (const FatbinEntry& entry : fatbin.entries) {
     images.push_back({location, entry.kind, entry.sm, entry.architecture(), reach, fatbin.bytes,
-                      entry.payload, already_linked});
+                      entry.payload, relocatable, relocatable && in_linked_file});
   }
 }
 
@@ -53,28 +53,14 @@ Result<Images> host_images(ByteView file) {
   Images images;
   for (std::size_t i = 0; i < host.fatbins.size(); ++i) {
     const HostFatbin& held = host.fatbins[i];
-    const bool already_linked = host.elf.header.e_type != ET_REL && held.movable &&
-                                host.elf.sections[*held.section].name == kRelocatableFatbinSection;
+    const bool relocatable =
+        held.movable && host.elf.sections[*held.section].name == kRelocatableFatbinSection;
     add_fatbin(images, held.fatbin, fmt::format("fatbin {}", i + 1),
-               held.movable ? Reach::free : Reach::in_place, already_linked);
+               held.movable ? Reach::free : Reach::in_place, relocatable,
+               host.elf.header.e_type != ET_REL);
     if (images.size() > kMaxImages) return over_limit("images", kMaxImages);
   }
   add_loose(images, file, host.loose);
-  return images;
-}
-
-/// An archive may hold anything, such as LLVM bitcode, which spells its fatbins as text.
-Result<Images> foreign_member_images(ByteView member) {
-  Sightings found;
-  FFMAFIX_CHECK(scan(member, found));
-  if (as_text(member).find("__cudaRegister") != std::string_view::npos) {
-    found.loose.push_back({ImageKind::unknown, {member.first(0)}});
-  }
-  Images images;
-  for (const Fatbin& fatbin : found.fatbins) {
-    add_fatbin(images, fatbin, position_of(member, fatbin.bytes), Reach::hidden);
-  }
-  add_loose(images, member, found.loose);
   return images;
 }
 
@@ -84,7 +70,8 @@ Failure foreign_file(ByteView file) {
     return fail("this is a text cubin for G80 or GT200, which no supported card runs",
                 "compile it with CUDA 12 or later");
   }
-  return fail("this is not a cubin, PTX, fatbin, object, archive, shared library or executable");
+  return fail(
+      "this is not a cubin, PTX, Tile IR, fatbin, object, archive, shared library or executable");
 }
 
 Result<Images> images_of(ByteView file, unsigned depth);
@@ -113,22 +100,37 @@ Result<Images> images_of(ByteView file, unsigned depth) {
   switch (format_of(file)) {
     case Format::cubin: return whole_file(file, ImageKind::cubin);
     case Format::ptx: return whole_file(file, ImageKind::ptx);
+    case Format::tile_ir: return whole_file(file, ImageKind::tile_ir);
     case Format::fatbin: return fatbin_images(file);
     case Format::host_elf: return host_images(file);
     case Format::archive: return archive_images(file, depth);
     case Format::foreign: break;
   }
-  return depth == 0 ? foreign_file(file) : foreign_member_images(file);
+  return depth == 0 ? foreign_file(file) : find_images_in_foreign_file(file);
 }
 
 }  // namespace
+
+Result<std::vector<Image>> find_images_in_foreign_file(ByteView file) {
+  Sightings found;
+  FFMAFIX_CHECK(scan(file, found));
+  if (as_text(file).find("__cudaRegister") != std::string_view::npos) {
+    found.loose.push_back({ImageKind::unknown, {file.first(0)}});
+  }
+  Images images;
+  for (const Fatbin& fatbin : found.fatbins) {
+    add_fatbin(images, fatbin, position_of(file, fatbin.bytes), Reach::hidden);
+  }
+  add_loose(images, file, found.loose);
+  return images;
+}
 
 Result<std::vector<Image>> find_images(ByteView file) {
   FFMAFIX_TRY(Images images, images_of(file, 0));
   const std::uint64_t limit = max_unpacked_total(file.size());
   std::uint64_t total = 0;
   for (const Image& image : images) {
-    if (image.kind != ImageKind::cubin && image.kind != ImageKind::ptx) continue;
+    if (image.kind != ImageKind::cubin && !is_jit_source(image.kind)) continue;
     if (image.payload.size > limit - total) {
       return over_limit("MiB of unpacked code for a file of its size", limit / kMebibyte);
     }

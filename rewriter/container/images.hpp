@@ -25,12 +25,18 @@ struct Image {
   Reach reach = Reach::free;
   ByteView fatbin;  ///< that holds it, if one does
   Payload payload;
+  /// An input of a device link, as under `-rdc`.
+  bool relocatable = false;
   /// Relocatable code that a linked file keeps beside the result of its device link.
   bool already_linked = false;
 };
 
-/// Every image in a cubin, PTX file, fatbin, object, archive, shared library or executable, in an
-/// order that rewriting keeps. Those of one fatbin stand together. Nothing is unpacked yet.
+/// Every image in a cubin, PTX or Tile IR file, fatbin, object, archive, shared library or
+/// executable, in an order that rewriting keeps. Those of one fatbin stand together. Nothing is
+/// unpacked yet.
 Result<std::vector<Image>> find_images(ByteView file);
+
+/// Searches a file of any other format, such as LLVM bitcode, which spells its fatbins as text.
+Result<std::vector<Image>> find_images_in_foreign_file(ByteView file);
 
 }  // namespace ffmafix::container

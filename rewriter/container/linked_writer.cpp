@@ -100,8 +100,8 @@ struct NewData {
 };
 
 /// Writes each movable fatbin to the new data, erases the old one and repoints its wrappers.
-NewData move_fatbins(const HostFile& file, const Edits& edits, std::uint64_t address,
-                     std::vector<Splice>& splices) {
+Result<NewData> move_fatbins(const HostFile& file, const Edits& edits, std::uint64_t address,
+                             std::vector<Splice>& splices) {
   std::map<std::uint32_t, std::vector<const HostFatbin*>> by_section;
   for (const HostFatbin& held : file.fatbins) {
     if (held.movable) by_section[*held.section].push_back(&held);
@@ -115,7 +115,8 @@ NewData move_fatbins(const HostFile& file, const Edits& edits, std::uint64_t add
       for (const std::uint64_t pointer : held->pointers) {
         splices.push_back(overwrite(pointer, address + data.bytes.size()));
       }
-      data.bytes.append_rope(write_fatbin(held->fatbin, edits));
+      FFMAFIX_TRY(Rope written, write_fatbin(held->fatbin, edits));
+      data.bytes.append_rope(std::move(written));
       data.bytes.append_zeros(align_up(data.bytes.size(), kFatbinAlignment) - data.bytes.size());
     }
     data.sections.push_back({index, start, data.bytes.size() - start});
@@ -171,7 +172,7 @@ Result<std::vector<Splice>> move_to_new_sections(const HostFile& file, const Edi
   const ElfFile& elf = file.elf;
   FFMAFIX_TRY(Placement placement, place(elf));
   std::vector<Splice> splices;
-  NewData data = move_fatbins(file, edits, placement.address, splices);
+  FFMAFIX_TRY(NewData data, move_fatbins(file, edits, placement.address, splices));
   Elf64_Phdr& grown = placement.segments[placement.grown_segment];
   grown.p_filesz += data.bytes.size();
   grown.p_memsz += data.bytes.size();

@@ -27,14 +27,15 @@ struct RegrownSection {
 
 using RegrownSections = std::map<std::uint32_t, RegrownSection>;
 
-RegrownSections regrow_sections(const HostFile& file, const Edits& edits) {
+Result<RegrownSections> regrow_sections(const HostFile& file, const Edits& edits) {
   RegrownSections sections;
   for (const HostFatbin& held : file.fatbins) {
     if (!held.section) continue;
     RegrownSection& section = sections[*held.section];
     const ByteView old = file.elf.sections[*held.section].contents;
     section.starts[offset_in(old, held.fatbin.bytes)] = section.contents.size();
-    section.contents.append_rope(write_fatbin(held.fatbin, edits));
+    FFMAFIX_TRY(Rope written, write_fatbin(held.fatbin, edits));
+    section.contents.append_rope(std::move(written));
   }
   for (auto& [index, section] : sections) {
     section.starts[file.elf.sections[index].contents.size()] = section.contents.size();
@@ -135,7 +136,7 @@ void replace_sections(const ElfFile& elf, RegrownSections&& sections,
 }  // namespace
 
 Result<std::vector<Splice>> regrow_object(const HostFile& file, const Edits& edits) {
-  RegrownSections sections = regrow_sections(file, edits);
+  FFMAFIX_TRY(RegrownSections sections, regrow_sections(file, edits));
   std::vector<Splice> splices;
   const MovedSymbols symbols = move_symbols(file.elf, sections, splices);
   FFMAFIX_CHECK(move_addends(file.elf, sections, symbols, splices));

@@ -12,7 +12,10 @@ namespace {
 Result<Rope> rebuild_fatbins(ByteView file, const Edits& edits) {
   FFMAFIX_TRY(const std::vector<Fatbin> fatbins, read_fatbins(file));
   Rope rope;
-  for (const Fatbin& fatbin : fatbins) rope.append_rope(write_fatbin(fatbin, edits));
+  for (const Fatbin& fatbin : fatbins) {
+    FFMAFIX_TRY(Rope written, write_fatbin(fatbin, edits));
+    rope.append_rope(std::move(written));
+  }
   return rope;
 }
 
@@ -23,9 +26,9 @@ Result<Rope> rebuild_host_file(ByteView bytes, const Edits& edits) {
 
 /// Nothing if no edit lies in `file`.
 Result<std::optional<Rope>> rebuild_if_edited(ByteView file, const Edits& edits) {
-  const auto first = edits.lower_bound(file.data());
+  const auto first = edits.lower_bound({file.data(), 0});
   // An entry without contents may stand at the very end.
-  const bool edited = first != edits.end() && first->first <= file.data() + file.size();
+  const bool edited = first != edits.end() && first->first.first <= file.data() + file.size();
   if (!edited) return std::nullopt;
   switch (format_of(file)) {
     case Format::fatbin: return rebuild_fatbins(file, edits);
@@ -35,9 +38,10 @@ Result<std::optional<Rope>> rebuild_if_edited(ByteView file, const Edits& edits)
           file, [&](const Member& member) { return rebuild_if_edited(member.contents, edits); });
     case Format::cubin:
     case Format::ptx:
+    case Format::tile_ir:
     case Format::foreign: break;
   }
-  assert(first->first == file.data() && first->second);
+  assert(first->first.first == file.data() && first->second);
   Rope rope;
   rope.append_view(first->second->stored);
   return rope;

@@ -7,6 +7,7 @@
 #include "rewriter/container/elf_file.hpp"
 #include "rewriter/container/format.hpp"
 #include "rewriter/container/limits.hpp"
+#include "rewriter/container/tile_ir.hpp"
 
 namespace ffmafix::container {
 namespace {
@@ -29,17 +30,40 @@ std::optional<std::size_t> examine_elf(ByteView data, std::size_t at, Sightings&
   return at + cubin->size();
 }
 
+std::optional<std::size_t> examine_tile_ir(ByteView data, std::size_t at, Sightings& found) {
+  if (!has_tile_ir_version(data.subspan(at))) return at + 1;
+  const auto module = leading_tile_ir(data.subspan(at));
+  if (!module) {
+    found.loose.push_back({ImageKind::unknown, {data.subspan(at, 0)}});
+    return std::nullopt;
+  }
+  const ByteView bytes = module->bytes;
+  found.loose.push_back({ImageKind::tile_ir, {bytes, Compression::none, bytes.size()}});
+  return at + bytes.size();
+}
+
+/// What a zstd frame holds, if that is device code.
+std::optional<ImageKind> kind_in_frame(Format format) {
+  switch (format) {
+    case Format::cubin: return ImageKind::cubin;
+    case Format::ptx: return ImageKind::ptx;
+    case Format::tile_ir: return ImageKind::tile_ir;
+    case Format::fatbin: return ImageKind::unknown;
+    case Format::host_elf:
+    case Format::archive:
+    case Format::foreign: break;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::size_t> examine_zstd(ByteView data, std::size_t at, Sightings& found) {
   constexpr std::size_t kEnoughToTell = 1024;
   const Bytes start = peek_zstd_frame(data.subspan(at), kEnoughToTell);
   if (start.empty()) return std::nullopt;
-  const Format format = format_of(start);
   const auto frame = whole_zstd_frame(data.subspan(at));
-  if (format == Format::cubin || format == Format::ptx || format == Format::fatbin) {
-    const ImageKind kind = !frame || format == Format::fatbin ? ImageKind::unknown
-                           : format == Format::cubin          ? ImageKind::cubin
-                                                              : ImageKind::ptx;
-    found.loose.push_back({kind, frame.value_or(Payload{data.subspan(at, 0)})});
+  if (const auto kind = kind_in_frame(format_of(start))) {
+    found.loose.push_back(frame ? LooseImage{*kind, *frame}
+                                : LooseImage{ImageKind::unknown, {data.subspan(at, 0)}});
   }
   if (!frame) return std::nullopt;
   return at + frame->stored.size();
@@ -63,10 +87,11 @@ struct Lead {
   Examiner examine;
 };
 
-constexpr std::array<Lead, 4> kLeads = {{
+constexpr std::array<Lead, 5> kLeads = {{
     {kFatbinSignature, examine_fatbin},
     {ELFMAG, examine_elf},
     {"\x28\xb5\x2f\xfd", examine_zstd},
+    {kTileIrSignature, examine_tile_ir},
     {".version", examine_ptx},
 }};
 

@@ -17,8 +17,8 @@ struct Sightings {
   std::vector<LooseImage> loose;
 };
 
-/// Searches arbitrary data for fatbins, cubins and PTX, plain or in zstd frames, and appends them
-/// to `found` in order.
+/// Searches arbitrary data for fatbins, cubins, PTX and Tile IR, plain or in zstd frames, and
+/// appends them to `found` in order.
 Status scan(ByteView data, Sightings& found);
 
 }  // namespace ffmafix::container

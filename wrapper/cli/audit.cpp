@@ -14,8 +14,9 @@ std::string_view verdict_on(const FileAudit& file, Rules rules) {
   const bool out_of_reach = std::ranges::any_of(file.images, [&](const ImageAudit& image) {
     return image.is_finding(rules) && (image.hidden || image.kind != ImageKind::cubin);
   });
-  return out_of_reach ? "not clean; `ffmafix run` also covers PTX and hidden code, as they load"
-                      : "not clean";
+  return out_of_reach
+             ? "not clean; `ffmafix run` also covers PTX, Tile IR and hidden code, as they load"
+             : "not clean";
 }
 
 Result<Exit> audit(const Invocation& invocation) {

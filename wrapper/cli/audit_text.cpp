@@ -20,6 +20,8 @@ auto key_of(const ImageAudit& image) {
 std::string title_of(const ImageAudit& image) {
   std::string title = image.architecture.empty() ? "device code" : printable(image.architecture);
   if (image.kind == ImageKind::ptx) title += " PTX";
+  if (image.kind == ImageKind::tile_ir)
+    title = image.architecture.empty() ? "Tile IR" : title + " Tile IR";
   if (image.hidden) title += ", hidden in data";
   if (!image.concerned) title += " (does not count)";
   return title;

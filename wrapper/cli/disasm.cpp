@@ -34,9 +34,10 @@ class Disassembly {
       if (!is_selected(file.images[i].architecture)) continue;
       const Status shown =
           file.images[i].kind == ImageKind::ptx ? show_ptx(file, i) : show_cubin(file, other, i);
-      // A library has hundreds of cubins for each architecture that we lack.
-      if (!shown && causes_.insert(shown.error().cause).second) print_error(shown.error());
+      if (!shown) complain(shown.error());
     }
+    complain_of_unread(file);
+    if (other != nullptr) complain_of_unread(*other);
     if (!causes_.empty()) return Exit::error;
     if (!has_shown_code_)
       return in_file(
@@ -46,6 +47,17 @@ class Disassembly {
   }
 
  private:
+  /// A library has hundreds of cubins for each architecture that we lack.
+  void complain(const Error& error) {
+    if (causes_.insert(error.cause).second) print_error(error);
+  }
+
+  void complain_of_unread(const DeviceFile& file) {
+    for (const Image& image : file.unread) {
+      if (is_selected(image.architecture)) complain(file.unread_error(image));
+    }
+  }
+
   /// An image outside a fatbin tells its architecture only once it is read.
   bool is_selected(const std::string& architecture) const {
     return architectures_.empty() || architecture.empty() ||

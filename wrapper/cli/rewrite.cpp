@@ -67,6 +67,9 @@ std::string summary_of(const Rewrite& rewrite) {
   if (kept != 0) text += fmt::format("; kept {} FFMA", kept);
   if (passed != 0) text += fmt::format("; let {} for other cards through", passed);
   if (rewrite.dropped_ptx != 0) text += "; dropped " + counted(rewrite.dropped_ptx, "PTX image");
+  if (rewrite.dropped_tile_ir != 0) {
+    text += "; dropped " + counted(rewrite.dropped_tile_ir, "Tile IR image");
+  }
   return text;
 }
 

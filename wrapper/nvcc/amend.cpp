@@ -30,16 +30,19 @@ Status check_accounted(const Step& step) {
   return {};
 }
 
+bool is_assembler(Role role) { return role == Role::ptxas || role == Role::tileiras; }
+
 bool writes_cubin(const Step& step) {
   if (!step.output()) return false;
-  if (step.role != Role::nvlink) return step.role == Role::ptxas;
+  if (step.role != Role::nvlink) return is_assembler(step.role);
   return !step.has("-emit-ptx") && !step.index_of_prefix("--gen-host-linker-script");
 }
 
-/// Notes the PTX and IR that are themselves the output, as with -ptx, -optix-ir and -ltoir.
+/// Notes the PTX and IR that are themselves the output, as with -ptx, -tilebc, -optix-ir and
+/// -ltoir.
 void note_uncompiled_outputs(Amended& plan, const Policy& policy) {
   const auto compiles_on = [](const Step& step) {
-    return step.role == Role::ptxas || step.role == Role::fatbinary;
+    return is_assembler(step.role) || step.role == Role::fatbinary;
   };
   if (std::ranges::any_of(plan.steps, compiles_on)) return;
   for (const Step& step : plan.steps) {

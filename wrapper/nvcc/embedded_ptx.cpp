@@ -42,7 +42,8 @@ class Replacer {
     if (linked) {
       add_links(step, fatbinary);
     } else {
-      add_assemblies(step, fatbinary);
+      add_assemblies(step, fatbinary, ImageKind::ptx);
+      add_assemblies(step, fatbinary, ImageKind::tile_ir);
     }
     std::erase_if(fatbinary.images, [&](const ImageFile& image) { return drops(image, linked); });
     note_kept(step, fatbinary);
@@ -58,15 +59,15 @@ class Replacer {
   /// LTO IR is what nvlink works on, so it stays until a link has made cubins of it.
   bool drops(const ImageFile& image, bool linked) const {
     const bool compilable =
-        image.kind == ImageKind::ptx || (image.kind == ImageKind::lto_ir && linked);
+        is_jit_source(image.kind) || (image.kind == ImageKind::lto_ir && linked);
     return compilable && !keeps_ptx() && is_dangerous_ptx(request_.policy, image.target);
   }
 
   void note_kept(const Step& step, const Fatbinary& fatbinary) {
     for (const ImageFile& image : fatbinary.images) {
-      const bool is_ptx = image.kind == ImageKind::ptx;
-      if (image.kind == ImageKind::cubin || (!is_ptx && step.has("--device-c"))) continue;
-      const ReportedPtx kept{plain_name(image.file), (is_ptx ? "compute_" : "lto_") + image.target};
+      const bool is_lto = image.kind == ImageKind::lto_ir;
+      if (image.kind == ImageKind::cubin || (is_lto && step.has("--device-c"))) continue;
+      const ReportedPtx kept{plain_name(image.file), (is_lto ? "lto_" : "compute_") + image.target};
       result_.kept_ptx.push_back(kept);
       if (is_dangerous_ptx(request_.policy, image.target)) result_.uncompiled.push_back(kept);
     }
@@ -80,28 +81,42 @@ class Replacer {
     return {literal("-o"), double_quoted(file)};
   }
 
-  void add_assemblies(const Step& step, Fatbinary& fatbinary) {
+  /// Compiles the cubins that stand in for the images of `kind`, which is PTX or Tile IR.
+  void add_assemblies(const Step& step, Fatbinary& fatbinary, ImageKind kind) {
     const Coverage coverage{
-        .ptx = fatbinary.targets_of(ImageKind::ptx),
+        .ptx = fatbinary.targets_of(kind),
         .cubins = fatbinary.targets_of(ImageKind::cubin),
         .for_any_card = !request_.arguments.names_architecture() && !step.has("--device-c")};
     for (const MissingCubin& missing : missing_cubins(request_.policy, coverage)) {
-      const std::string ptx = std::ranges::find_if(fatbinary.images, [&](const ImageFile& image) {
-                                return image.kind == ImageKind::ptx && image.target == missing.ptx;
-                              })->file;
+      const std::string source =
+          std::ranges::find_if(fatbinary.images, [&](const ImageFile& image) {
+            return image.kind == kind && image.target == missing.ptx;
+          })->file;
       // A ptxas without an output only checks the PTX, and would repeat our one's warnings.
       std::erase_if(result_.steps, [&](const Step& earlier) {
-        return earlier.role == Role::ptxas && !earlier.output() && earlier.has(ptx);
+        return earlier.role == Role::ptxas && !earlier.output() && earlier.has(source);
       });
-      // --cmdline holds the options with which the driver would have assembled it.
-      Words words = split_words(fmt::format("ptxas {}-arch=sm_{} -m64 {}",
-                                            request_.arguments.has("-w") ? "-w " : "",
-                                            missing.target, step.after_prefix("--cmdline=")));
-      words.push_back(double_quoted(ptx));
+      const bool is_ptx = kind == ImageKind::ptx;
+      Words words = is_ptx ? ptxas_for(step, missing.target) : tileiras_for(step, missing.target);
+      words.push_back(double_quoted(source));
       for (Word& word : new_cubin(step, fatbinary, missing.target))
         words.push_back(std::move(word));
-      result_.steps.push_back(make_command(Role::ptxas, std::move(words)));
+      result_.steps.push_back(
+          make_command(is_ptx ? Role::ptxas : Role::tileiras, std::move(words)));
     }
+  }
+
+  /// The fatbinary step holds the options with which the driver would have compiled the code.
+  Words ptxas_for(const Step& fatbinary, const std::string& target) const {
+    return split_words(fmt::format("ptxas {}-arch=sm_{} -m64 {}",
+                                   request_.arguments.has("-w") ? "-w " : "", target,
+                                   fatbinary.after_prefix("--cmdline=")));
+  }
+
+  /// tileiras takes no suffix: its sm_90 is sm_90a.
+  static Words tileiras_for(const Step& fatbinary, const std::string& target) {
+    return split_words(fmt::format("tileiras -arch=sm_{} {}", sm_of(target),
+                                   fatbinary.after_prefix("--tileir-cmdline=")));
   }
 
   /// For a PTX-only target nvcc links nothing, and leaves the objects' PTX to the driver.

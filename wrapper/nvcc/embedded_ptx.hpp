@@ -4,8 +4,9 @@
 
 namespace ffmafix::nvcc {
 
-/// Takes from each fatbinary step the images that the driver could compile, and adds the ptxas and
-/// nvlink steps for the cubins that have to stand in for them. Notes the images that stay.
+/// Takes from each fatbinary step the images that the driver could compile, and adds the ptxas,
+/// tileiras and nvlink steps for the cubins that have to stand in for them. Notes the images that
+/// stay.
 Result<Amended> replace_embedded_ptx(const std::vector<Step>& steps, const Request& request);
 
 /// Where to put a file that nvcc does not know of: among its kept files, or else in the scratch

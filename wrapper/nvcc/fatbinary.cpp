@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/support/text.hpp"
+#include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::nvcc {
 namespace {
@@ -15,8 +16,10 @@ struct KindRow {
   std::string_view name;
   ImageKind kind;
 };
-constexpr KindRow kKinds[] = {
-    {"elf", ImageKind::cubin}, {"ptx", ImageKind::ptx}, {"nvvm", ImageKind::lto_ir}};
+constexpr KindRow kKinds[] = {{"elf", ImageKind::cubin},
+                              {"ptx", ImageKind::ptx},
+                              {"tileir", ImageKind::tile_ir},
+                              {"nvvm", ImageKind::lto_ir}};
 
 /// Other ways to give fatbinary an image, which only -Xfatbin brings into a plan.
 bool may_hide_image(std::string_view word) {
@@ -79,7 +82,8 @@ Step make_fatbinary(const Fatbinary& fatbinary) {
 
 Failure unaccounted(std::string_view what) {
   return fail(fmt::format("nvcc's plan has device code that ffmafix cannot follow: {}", what),
-              "leave out the option that adds it, or use a toolkit from CUDA 12.0 to 13.0");
+              "leave out the option that adds it, or use a toolkit that ffmafix is tested with: " +
+                  kTestedToolkits.name());
 }
 
 }  // namespace ffmafix::nvcc

@@ -23,7 +23,8 @@ struct Fatbinary {
   std::vector<std::string> targets_of(ImageKind kind) const;
 };
 
-/// Refuses a step that embeds anything but cubins, PTX and LTO IR, or that may hide what it embeds.
+/// Refuses a step that embeds anything but cubins, PTX, Tile IR and LTO IR, or that may hide what
+/// it embeds.
 Result<Fatbinary> read_fatbinary(const Step& step);
 
 Step make_fatbinary(const Fatbinary& fatbinary);

@@ -1,6 +1,7 @@
 #include "wrapper/nvcc/link_audit.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -17,16 +18,29 @@ constexpr const char* kRemedy =
     "build it with ffmafix-nvcc, link the copy that `ffmafix rewrite` makes of it, or start the "
     "program with `ffmafix run`";
 
-/// Whether a card would run the image: the driver takes PTX only where it finds no cubin.
-bool is_reachable(const Image& image, const std::vector<Image>& all, const Policy& policy) {
+/// For each fatbin, the newest architecture for which it has a cubin that we would rewrite.
+using NewestCubins = std::map<const std::uint8_t*, unsigned>;
+
+NewestCubins newest_cubins(const std::vector<Image>& images, const Policy& policy) {
+  NewestCubins newest;
+  for (const Image& image : images) {
+    if (image.kind == ImageKind::cubin && treatment_of(policy, image.sm) == Treatment::rewrite) {
+      newest[image.fatbin.data()] = std::max(newest[image.fatbin.data()], image.sm);
+    }
+  }
+  return newest;
+}
+
+/// Whether a card would run the image: the driver compiles code only where it finds no cubin.
+bool is_reachable(const Image& image, const NewestCubins& newest, const Policy& policy) {
   if (image.kind == ImageKind::cubin) {
     return image.sm == 0 || treatment_of(policy, image.sm) == Treatment::rewrite;
   }
-  const auto stands_in = [&](const Image& other) {
-    return other.kind == ImageKind::cubin && other.fatbin.data() == image.fatbin.data() &&
-           other.sm >= image.sm && treatment_of(policy, other.sm) == Treatment::rewrite;
-  };
-  return image.kind == ImageKind::ptx && std::ranges::none_of(all, stands_in);
+  if (image.kind == ImageKind::unknown) return true;
+  // That reaches a card only through nvlink, whose output we rewrite.
+  if (image.kind == ImageKind::lto_ir && image.relocatable) return false;
+  const auto cubin = newest.find(image.fatbin.data());
+  return cubin == newest.end() || cubin->second < image.sm;
 }
 
 /// In mode `throttled` our own output holds FFMA; a second rewrite tells it apart.
@@ -37,21 +51,35 @@ bool is_as_we_would_leave_it(const Image& image, const Policy& policy) {
   return again && again->report.outcome != Outcome::rewritten;
 }
 
+Status check_image(const Image& image, const Policy& policy) {
+  FFMAFIX_TRY(const ImageAudit audit, audit_image(image, policy));
+  if (!audit.is_finding(policy.rules)) return {};
+  if (!audit.uninspected.empty()) {
+    // A cubin outside a fatbin shows only now that it is for an unsupported card.
+    if (image.kind == ImageKind::cubin && image.sm == 0 && !audit.architecture.empty()) return {};
+    const std::string_view what = image.kind == ImageKind::tile_ir ? "Tile IR" : "code";
+    return in_image({fmt::format("this link input holds {} that was not inspected: {}", what,
+                                 audit.uninspected),
+                     "start the program with `ffmafix run`"},
+                    image);
+  }
+  if (is_as_we_would_leave_it(image, policy)) return {};
+  const bool is_ffma = policy.rules.ffma && audit.total().ffma != 0;
+  return fail(fmt::format("this link input still holds {} in its {} code",
+                          is_ffma ? "FFMA" : "DP4A", audit.architecture),
+              kRemedy);
+}
+
 /// Fails with the first finding: to count all of cuBLAS would slow down every link.
 Status check_file(const std::string& path, const Policy& policy) {
   FFMAFIX_TRY(const MappedFile file, MappedFile::open(path));
-  // LLVM bitcode, for one.
-  if (container::format_of(file.bytes()) == container::Format::foreign) return {};
-  FFMAFIX_TRY(const std::vector<Image> images, find_images(file.bytes()));
+  const bool is_foreign = container::format_of(file.bytes()) == container::Format::foreign;
+  FFMAFIX_TRY(const std::vector<Image> images,
+              is_foreign ? container::find_images_in_foreign_file(file.bytes())
+                         : find_images(file.bytes()));
+  const NewestCubins newest = newest_cubins(images, policy);
   for (const Image& image : images) {
-    if (!is_reachable(image, images, policy)) continue;
-    FFMAFIX_TRY(const ImageAudit audit, audit_image(image, policy));
-    if (!audit.uninspected.empty() || !audit.is_finding(policy.rules)) continue;
-    if (is_as_we_would_leave_it(image, policy)) continue;
-    const bool is_ffma = policy.rules.ffma && audit.total().ffma != 0;
-    return fail(fmt::format("this link input still holds {} in its {} code",
-                            is_ffma ? "FFMA" : "DP4A", audit.architecture),
-                kRemedy);
+    if (is_reachable(image, newest, policy)) FFMAFIX_CHECK(check_image(image, policy));
   }
   return {};
 }

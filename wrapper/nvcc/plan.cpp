@@ -17,11 +17,9 @@ struct Tool {
   std::string_view program;
   Role role;
 };
-constexpr Tool kTools[] = {{"cudafe++", Role::cudafe},
-                           {"cicc", Role::cicc},
-                           {"ptxas", Role::ptxas},
-                           {"nvlink", Role::nvlink},
-                           {"fatbinary", Role::fatbinary}};
+constexpr Tool kTools[] = {{"cudafe++", Role::cudafe}, {"cicc", Role::cicc},
+                           {"ptxas", Role::ptxas},     {"tileiras", Role::tileiras},
+                           {"nvlink", Role::nvlink},   {"fatbinary", Role::fatbinary}};
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 

@@ -19,6 +19,7 @@ enum class Role {
   cudafe,
   cicc,
   ptxas,
+  tileiras,
   nvlink,
   fatbinary,
   host_compile,

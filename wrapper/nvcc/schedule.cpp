@@ -22,6 +22,7 @@ Reach reach_of(Role role) {
     case Role::cudafe:
     case Role::cicc:
     case Role::ptxas:
+    case Role::tileiras:
     case Role::nvlink:
     case Role::rewrite: return Reach::named_files;
     case Role::dependencies:
@@ -36,6 +37,8 @@ std::vector<std::string> files_written(const Step& step) {
   std::vector<std::string> files;
   if (const Word* output = step.output()) files.push_back(output->value);
   if (step.role == Role::dependencies && !step.words.empty()) files.push_back(step.words[0].value);
+  if (const auto tile_ir = step.index_after("--tile_bc_file_name"))
+    files.push_back(step.words[*tile_ir].value);
   const auto module_id = step.index_after("--module_id_file_name");
   if (module_id && step.has("--gen_module_id_file")) files.push_back(step.words[*module_id].value);
   return files;

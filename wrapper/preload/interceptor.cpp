@@ -182,7 +182,9 @@ LoadResult<Substitute> Interceptor::substitute_for(const LoadRequest& request,
 
 Result<Translated> Interceptor::translate_cached(const container::Payload& cubin) {
   // The stored bytes are the key, so that a hit unpacks nothing.
-  const std::string key = cache_ ? Cache::key_of(cubin.stored, cache_context_) : "";
+  const std::string part =
+      cubin.part_offset ? fmt::format(" part={}+{}", *cubin.part_offset, cubin.size) : "";
+  const std::string key = cache_ ? Cache::key_of(cubin.stored, cache_context_ + part) : "";
   if (auto entry = cache_ ? cache_->find(key) : std::nullopt) {
     return Translated{std::move(*entry), true};
   }

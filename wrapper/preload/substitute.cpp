@@ -63,9 +63,8 @@ LoadResult<void> add_from_ptx(Choices& choices, const Payload& payload, const Ta
 }
 
 void add_cubin(Choices& choices, const Image& image, const Target& target) {
-  const auto same = std::ranges::find_if(choices, [&](const Choice& choice) {
-    return choice.payload.stored.data() == image.payload.stored.data();
-  });
+  const auto same = std::ranges::find_if(
+      choices, [&](const Choice& choice) { return choice.payload.id() == image.payload.id(); });
   if (same != choices.end()) {
     same->rewrite = same->rewrite || target.needs_rewriting;
   } else {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <gmock/gmock.h>
 
 #include "rewriter/container/limits.hpp"
@@ -8,6 +10,7 @@
 namespace ffmafix::container {
 namespace {
 
+using test::FatbinRecipe;
 using test::must;
 using testing::HasSubstr;
 
@@ -25,7 +28,7 @@ TEST_P(ToolkitFatbin, GivesTheImagesThatFatbinaryPacked) {
     EXPECT_EQ(images[0].payload.compression, compression) << mode;
     EXPECT_TRUE(must(unpack(images[0].payload)) == sample_cubin(toolkit, 80)) << mode;
     EXPECT_THAT(std::string(as_text(must(unpack(images[1].payload)))), HasSubstr(".entry sample"));
-    EXPECT_TRUE(write_fatbin(must(read_fatbin(file)), {}).flatten() == file) << mode;
+    EXPECT_TRUE(must(write_fatbin(must(read_fatbin(file)), {})).flatten() == file) << mode;
   }
 }
 
@@ -41,6 +44,46 @@ TEST_P(ToolkitFatbin, IsReadByCuobjdumpAfterAnEditInAnyCompression) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Toolkits, ToolkitFatbin, testing::ValuesIn(test::kToolkitChoices));
+
+TEST(ConcatenatedEntry, GivesItsImagesAndAnEditKeepsTheOthers) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::newest_toolkit());
+  // The name makes each image's header longer, and so do the attributes of sm_100 and later.
+  FatbinRecipe recipe{.cubins = {80, 86, 100, 120}, .options = {"--concat", "--ident=eight.cu"}};
+  for (const char* mode : {"speed", "size"}) {
+    recipe.compression = mode;
+    const Bytes file = sample_fatbin(toolkit, recipe);
+    std::vector<Bytes> cubins, padded;
+    for (const unsigned sm : recipe.cubins) {
+      padded.push_back(cubins.emplace_back(sample_cubin(toolkit, sm)));
+      padded.back().resize(align_up(padded.back().size(), kFatbinAlignment));
+    }
+    ASSERT_TRUE(must(find_images(file)).at(3).payload.part_offset);
+    EXPECT_TRUE(contents_of_images(file) == padded) << mode;
+    EXPECT_TRUE(must(write_fatbin(must(read_fatbin(file)), {})).flatten() == file) << mode;
+
+    cubins[0] = sample_cubin(toolkit, 89);
+    const Bytes edited = with_images(file, {cubins[0]});
+    EXPECT_TRUE(std::ranges::is_permutation(cubins_by_cuobjdump(toolkit, edited), cubins)) << mode;
+    const std::vector<Image> images = must(find_images(edited));
+    EXPECT_FALSE(images.at(1).payload.part_offset) << "older drivers read ordinary entries";
+    EXPECT_TRUE(images.at(3).payload.part_offset) << "an entry without an edit stays";
+  }
+}
+
+TEST(ConcatenatedEntry, IsOneUnknownImageUnlessItsTableAccountsForAllOfIt) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::newest_toolkit());
+  const Bytes file = sample_fatbin(toolkit, {.cubins = {80, 86}, .options = {"--concat"}});
+  constexpr std::size_t kTable = 16 + 64, kSecondImage = kTable + 8 + 64;
+  // The unpacked size; the table's count and size; an image's kind, offset and size.
+  for (const std::size_t field :
+       {kTable - 8, kTable, kTable + 4, kSecondImage, kSecondImage + 4, kSecondImage + 8}) {
+    Bytes changed = file;
+    changed[field] += 8;
+    const std::vector<Image> images = must(find_images(changed));
+    ASSERT_EQ(images.size(), 1) << field;
+    EXPECT_EQ(images[0].kind, ImageKind::unknown) << field;
+  }
+}
 
 TEST(Fatbin, IsRefusedWhereverItIsCut) {
   const Bytes file = fatbin_of(noise(64));

@@ -39,6 +39,7 @@ Bytes sample_fatbin(const Toolkit& toolkit, const FatbinRecipe& recipe) {
   if (recipe.compression != "none") {
     words.insert(words.end(), {"--compress-all", "--compress-mode=" + recipe.compression});
   }
+  words.insert(words.end(), recipe.options.begin(), recipe.options.end());
   for (const unsigned sm : recipe.cubins) {
     folder.write(fmt::format("{}.cubin", sm), as_text(sample_cubin(toolkit, sm)));
     words.push_back(fmt::format("--image3=kind=elf,sm={0},file={0}.cubin", sm));

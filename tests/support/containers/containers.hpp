@@ -16,6 +16,7 @@ struct FatbinRecipe {
   std::vector<unsigned> cubins;
   std::optional<unsigned> ptx;
   std::string compression = "none";  ///< "speed" is LZ4 and "size" zstd
+  std::vector<std::string> options;  ///< for fatbinary
 };
 
 /// That kernel, packed by the toolkit's `fatbinary`.

@@ -128,6 +128,30 @@ TEST_F(Wrapper, WarnsOnceOfEachLinkInputWithFfmaAndStrictRefuses) {
   EXPECT_EQ(sh(link + "--ffmafix-card=cmp50hx").err, "") << "that card cannot run sm_80 code";
 }
 
+TEST_F(Wrapper, NoDoorSkipsAnEntryOfAnUnknownKind) {
+  environment_["FFMAFIX"] = build_path("bin/ffmafix");
+  // The second entry gets a kind that no toolkit has, and lies beside a cubin without FFMA.
+  ASSERT_TRUE(works(R"("$NVCC" -arch=sm_80 -fatbin hand.ptx --ffmafix-keep-ptx)"));
+  std::string fatbin = text_of("hand.fatbin");
+  const auto entries = must(container::read_fatbin(as_bytes(fatbin))).entries;
+  ASSERT_EQ(entries.at(1).kind, ImageKind::ptx);
+  fatbin[container::offset_in(as_bytes(fatbin), entries[1].header) + 1] = 0x40;
+  folder_.write("new", fatbin);
+  for (const auto& [command, code] : {std::pair("audit new", 1),
+                                      {"rewrite new -o out", 1},
+                                      {"verify new new", 1},
+                                      {"disasm new", 2}}) {
+    const process::Finished finished = sh(std::string(R"("$FFMAFIX" )") + command);
+    EXPECT_EQ(finished.code, code) << command;
+    EXPECT_TRUE(contains(finished.out + finished.err, "ffmafix cannot read")) << command;
+  }
+  EXPECT_EQ(sh(R"("$FFMAFIX" audit new --card cmp50hx)").code, 0) << "it is for a later card";
+  EXPECT_TRUE(
+      refuses(R"(printf '.section .nv_fatbin, "a"\n.incbin "new"\n' | cc -c -x assembler - -o new.o
+                         "$NVCC" --ffmafix-strict -arch=sm_80 new.o plain.c main.cpp -o app)",
+              "ffmafix cannot read", "app"));
+}
+
 TEST_F(Wrapper, LooksBehindThinArchivesLinkerScriptsAndLongOptions) {
   ASSERT_TRUE(works(R"sh(mkdir lib; gcc -c plain.c; "$STOCK" -arch=sm_80 -dc hand.ptx -o k.o
     ar rcsT lib/libclean.a plain.o; ar rcsT lib/libthin.a plain.o k.o
