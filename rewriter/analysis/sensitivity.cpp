@@ -3,16 +3,25 @@
 #include <algorithm>
 #include <set>
 
-#include "rewriter/analysis/values.hpp"
+#include "rewriter/analysis/value_walk.hpp"
+#include "rewriter/isa/encode.hpp"
+
+// A library function's argument may be any value at all. So what is known of a value may make an
+// FFMA sensitive, but only facts that no argument can fake may make it ordinary.
 
 namespace ffmafix::analysis {
 namespace {
 
 bool within(const Inputs& part, const Inputs& whole) { return (part & ~whole).none(); }
 
-/// The compiler's own routines for subnormal and huge operands, where a product alone can overflow.
-bool is_runtime_routine(std::string_view name) {
-  return name.find("__cuda_sm") != name.npos || name.find("__internal_") != name.npos;
+/// Whether `value` uses no input outside `inputs`, or is a choice of which one side does not. The
+/// other side may be what a register happened to hold before a guarded write.
+bool may_lie_within(const Value& value, const Inputs& inputs, const Values& values) {
+  const auto side_does = [&](ValueId side) {
+    return values[side].must_use.any() && within(values[side].must_use, inputs);
+  };
+  return within(value.must_use, inputs) ||
+         (value.is_choice && (side_does(value.operands[0]) || side_does(value.operands[1])));
 }
 
 /// One FFMA, with what is known of its operands.
@@ -20,21 +29,26 @@ struct Case {
   isa::Ffma ffma;
   FfmaOperands id;
   Value a, b, c;
-
   /// The addend brings no input of its own, so the sum may cancel by design. An accumulation does.
-  bool is_self_contained() const { return within(c.must_use, a.may_use | b.may_use); }
+  bool self_contained;
 
   /// A residual loses a further multiple of something that it was computed from.
   bool reduces_again() const {
-    return c.approximate && !c.constant && within(a.must_use | b.must_use, c.may_use) &&
+    return c.approximate && within(a.must_use | b.must_use, c.may_use) &&
            (a.constant || b.constant);
   }
 
-  bool is_horner_step() const {
-    const auto continues = [](const Value& partial, const Value& argument) {
-      return partial.horner || (partial.constant && !partial.approximate && !argument.quotient);
+  /// The variable of the polynomial with literal coefficients that this is a step of, else 0.
+  ValueId horner_variable() const {
+    const auto continues = [](const Value& partial, const Value& factor, ValueId variable) {
+      return partial.horner ? partial.variable == variable : partial.literal && !factor.quotient;
     };
-    return c.constant && (continues(a, b) || continues(b, a));
+    if (!c.literal) return 0;
+    return continues(a, b, id.b) ? id.b : continues(b, a, id.a) ? id.a : 0;
+  }
+
+  bool extends_polynomial() const {
+    return c.constant && (a.horner || b.horner || a.constant || b.constant);
   }
 
   /// As in 1 - x*x, which is written for the arguments at which it cancels.
@@ -62,10 +76,10 @@ struct Case {
 bool multiplies_back(const Case& site, const Value& factor, const Value& other,
                      const Values& values) {
   if (factor.quotient && within(site.c.must_use | other.must_use, factor.may_use)) {
-    return !site.c.constant || (site.id.a != site.id.b && site.id.c != 0);
+    return !site.c.literal || (site.id.a != site.id.b && site.id.c != 0);
   }
   // A constant divisor has become a constant reciprocal.
-  return other.constant && !site.c.constant &&
+  return other.constant && !site.c.literal &&
          std::ranges::any_of(factor.products,
                              [&](const Product& product) {
                                return product.has(site.id.c) &&
@@ -76,55 +90,75 @@ bool multiplies_back(const Case& site, const Value& factor, const Value& other,
 
 /// Empty for ordinary arithmetic.
 std::string_view reason_for(const Case& site, const Values& values) {
-  const auto& [ffma, id, a, b, c] = site;
+  const auto& [ffma, id, a, b, c, self_contained] = site;
   if (ffma.mode.rounding != isa::Rounding::nearest) return "directed-rounding";
   if (c.magic) return "magic-number";
   if (site.undoes_own_product()) return "product-error";
   if (multiplies_back(site, a, b, values) || multiplies_back(site, b, a, values)) return "residual";
-  if (a.constant && b.constant && c.constant) return "folded-operands";
+  if ((a.constant && b.constant && c.constant) || (a.folded && b.folded && c.folded))
+    return "folded-operands";
   if (site.subtracts_square_from_constant()) return "complement";
   if (site.may_flush_leading_term()) return "flushed-term";
   if (site.reduces_again()) return "residual";
-  if (!site.is_self_contained()) return {};
+  if (!self_contained) return {};
   if (a.from_fp64 || b.from_fp64 || c.from_fp64) return "fp64-estimate";
-  if ((a.approximate || b.approximate || c.approximate) && !site.is_horner_step())
+  if ((a.approximate || b.approximate || c.approximate) && site.horner_variable() == 0)
     return "refinement";
   return {};
 }
 
-class Judge {
+class Classifier {
  public:
   ValueId operator()(const ir::Instruction& instruction, FfmaOperands id) {
-    const Case site{isa::decode_fp32(instruction.word), id, values[id.a], values[id.b],
-                    values[id.c]};
+    const Value &a = values[id.a], &b = values[id.b], &c = values[id.c];
+    const bool self_contained = may_lie_within(c, a.may_use | b.may_use, values);
+    const Case site{isa::decode_fp32(instruction.word), id, a, b, c, self_contained};
     const std::string_view reason = reason_for(site, values);
     if (reason == "product-error") compensated.insert(id.c);
 
-    Value result = combined(combined(site.a, site.b), site.c);
-    result.products[0] = {id.a, id.b, true};
-    result.horner = reason.empty() && site.is_horner_step();
-    result.approximate |= !reason.empty();
-    result.quotient = !reason.empty() &&
-                      (site.a.quotient || site.b.quotient || reason == "folded-operands") &&
-                      (site.c.quotient || id.c == 0);
-    result.after_split |= reason.empty();
-    result.subtracts = (site.ffma.a.negate != site.ffma.b.negate) != site.ffma.c.negate;
-    result.operands = {id.a, id.b, id.c};
-    verdicts[*instruction.origin] = {reason, id.c, values.size()};
-    if (!reason.empty() || site.is_self_contained()) return values.add(result);
-    // A sum of independent terms starts afresh, or one root would make a whole kernel sensitive.
-    return values.add_input({.products = result.products});
+    Expression expression(Expression::Kind::ffma);
+    expression.add(std::min(id.a, id.b)).add(std::max(id.a, id.b)).add(id.c);
+    const std::uint64_t operands = expression.hash();
+    expression.add(subtracts(site.ffma)).add(reason.empty());
+    const ValueId result = values.numbered(expression, [&] { return add_result(site, reason); });
+    verdicts[*instruction.origin] = {reason, id.c, result, operands};
+    return result;
   }
 
   struct Verdict {
     std::string_view reason;
     ValueId addend, result;
+    std::uint64_t operands;  ///< the same for each copy of a computation, whatever its signs
   };
 
   Values values;
   std::map<ir::Origin, Verdict> verdicts;
   /// Rounded products whose error is recovered. Another FFMA that adds one relies on that too.
   std::set<ValueId> compensated;
+
+ private:
+  static bool subtracts(const isa::Ffma& ffma) {
+    return (ffma.a.negate != ffma.b.negate) != ffma.c.negate;
+  }
+
+  ValueId add_result(const Case& site, std::string_view reason) {
+    const auto [a, b, c] = site.id;
+    Value result = combined(combined(site.a, site.b), site.c);
+    result.products[0] = {a, b, true};
+    result.horner = reason.empty() && site.extends_polynomial();
+    // A sum of independent terms starts afresh, or one root would make a whole kernel sensitive.
+    if (reason.empty() && !site.self_contained)
+      return values.add_input({.products = result.products, .horner = result.horner});
+    result.variable = site.horner_variable();
+    result.approximate |= !reason.empty();
+    result.quotient = !reason.empty() &&
+                      (site.a.quotient || site.b.quotient || reason == "folded-operands") &&
+                      (site.c.quotient || c == 0);
+    result.after_ffma = true;
+    result.subtracts = subtracts(site.ffma);
+    result.operands = {a, b, c};
+    return values.add(result);
+  }
 };
 
 /// The values that lead to a difference of two approximations of related quantities. Near a zero of
@@ -134,10 +168,10 @@ std::vector<bool> find_cancelled(const Values& values) {
   for (ValueId id = values.size(); id-- > 0;) {
     const Value& value = values[id];
     bool cancels = false;
-    if (value.subtracts && value.approximate && value.after_split) {
+    if (value.subtracts && value.approximate) {
       const Value left = combined(values[value.operands[0]], values[value.operands[1]]);
       const Value& right = values[value.operands[2]];
-      cancels = left.after_split && right.after_split && (left.may_use & right.may_use).any();
+      cancels = left.after_ffma && right.after_ffma && (left.may_use & right.may_use).any();
     }
     if (!cancels && !cancelled[id]) continue;
     for (const ValueId operand : value.operands) cancelled[operand] = true;
@@ -145,13 +179,33 @@ std::vector<bool> find_cancelled(const Values& values) {
   return cancelled;
 }
 
+/// The reason of each FFMA that the walk reaches; empty for ordinary arithmetic. Copies of one
+/// computation share it, or one variable would get two values.
+std::map<ir::Origin, std::string_view> classify(const ir::Function& function) {
+  Classifier classifier;
+  follow_values(function, classifier.values, std::ref(classifier));
+  const std::vector<bool> cancelled = find_cancelled(classifier.values);
+  std::unordered_map<std::uint64_t, std::string_view> by_operands;
+  for (auto& [origin, verdict] : classifier.verdicts) {
+    if (classifier.compensated.contains(verdict.addend)) verdict.reason = "product-error";
+    if (verdict.reason.empty() && cancelled[verdict.result]) verdict.reason = "cancellation";
+    if (!verdict.reason.empty()) by_operands.emplace(verdict.operands, verdict.reason);
+  }
+  std::map<ir::Origin, std::string_view> reasons;
+  for (const auto& [origin, verdict] : classifier.verdicts) {
+    const auto copy = by_operands.find(verdict.operands);
+    const bool follows_copy = verdict.reason.empty() && copy != by_operands.end();
+    reasons.emplace_hint(reasons.end(), origin, follows_copy ? copy->second : verdict.reason);
+  }
+  return reasons;
+}
+
 }  // namespace
 
 Sensitivity find_sensitive_ffmas(const ir::Function& function) {
-  Judge judge;
-  if (!function.unoptimised) follow_values(function, judge.values, std::ref(judge));
+  std::map<ir::Origin, std::string_view> reasons;
+  if (!function.unoptimised) reasons = classify(function);
 
-  const std::vector<bool> cancelled = find_cancelled(judge.values);
   Sensitivity found;
   bool in_runtime_routine = is_runtime_routine(function.name);
   for (const ir::Block& block : function.blocks) {
@@ -161,15 +215,9 @@ Sensitivity find_sensitive_ffmas(const ir::Function& function) {
     }
     for (const ir::Instruction& instruction : block.instructions) {
       if (!isa::is_ffma(instruction.word)) continue;
-      const auto verdict = judge.verdicts.find(*instruction.origin);
-      std::string_view reason = "in-doubt";
-      if (in_runtime_routine) {
-        reason = "slow-path";
-      } else if (verdict != judge.verdicts.end()) {
-        reason = judge.compensated.contains(verdict->second.addend) ? "product-error"
-                                                                    : verdict->second.reason;
-        if (reason.empty() && cancelled[verdict->second.result]) reason = "cancellation";
-      }
+      const auto known = reasons.find(*instruction.origin);
+      std::string_view reason = known != reasons.end() ? known->second : "in-doubt";
+      if (in_runtime_routine) reason = "slow-path";
       if (!reason.empty()) found[*instruction.origin] = reason;
     }
   }

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <array>
 #include <bitset>
-#include <functional>
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
 
-#include "rewriter/ir/function.hpp"
-#include "rewriter/isa/encode.hpp"
+#include "rewriter/isa/source.hpp"
 
 namespace ffmafix::analysis {
 
-/// Equal for two operands that hold the same value, apart from its sign.
+/// Equal for two operands that hold the same value, apart from its sign. 0 is the value zero.
 using ValueId = std::uint32_t;
 
-/// Independent inputs, such as loads, by a number that wraps. A collision makes values look
-/// related.
+/// Independent inputs, such as loads and parameters, by a number that wraps. A collision makes
+/// values look related.
 using Inputs = std::bitset<512>;
 
 /// A multiplication that went into a value.
@@ -29,50 +31,74 @@ struct Value {
   Inputs may_use, must_use;  ///< over all paths
   /// Its own product, or those of the two terms that it is the sum of.
   std::array<Product, 2> products{};
-  bool constant = false;     ///< a literal or a kernel parameter
+  bool literal = false;      ///< written in the code, or a choice among such values
+  bool folded = false;       ///< computed from literals alone
+  bool constant = false;     ///< computed exactly from literals, parameters and constant memory
   bool magic = false;        ///< a constant that rounds to an integer whatever is added to it
   bool approximate = false;  ///< descends from MUFU, a rounding to an integer or a residual
   bool quotient = false;     ///< a reciprocal or root, or a multiple of one
-  bool finished = false;     ///< a subroutine's result, such as that of a division's slow path
+  bool finished = false;     ///< the result of a routine such as a division's slow path
   bool horner = false;       ///< a partial result of a polynomial with constant coefficients
   bool from_fp64 = false;
-  bool after_split = false;  ///< descends from an FFMA that was found ordinary
-  bool subtracts = false;    ///< is the product of the first two operands, minus the third
+  bool after_ffma = false;
+  bool subtracts = false;  ///< is the product of the first two operands, minus the third
+  bool is_choice = false;  ///< is one of the first two operands
+  ValueId variable = 0;    ///< of that polynomial
   std::array<ValueId, 3> operands{};
 };
 
 /// The value of an operation on both.
 Value combined(const Value& a, const Value& b);
 
+/// A hash of an operation and its operands, by which value numbering finds a repeated computation.
+class Expression {
+ public:
+  enum class Kind : std::uint8_t { literal, constant_memory, choice, ffma, instruction };
+
+  explicit Expression(Kind kind) { add(std::uint64_t(kind)); }
+  Expression& add(std::uint64_t part);
+  std::uint64_t hash() const { return hash_; }
+
+ private:
+  std::uint64_t hash_ = 0;
+};
+
 /// The values of one function, by their ids.
 class Values {
  public:
-  Values() { add({.constant = true}); }
+  Values();
 
   const Value& operator[](ValueId id) const { return values_[id]; }
   ValueId size() const { return ValueId(values_.size()); }
-  ValueId add(const Value& value);
+  ValueId add(Value value);
   /// `value`, as an input that nothing before it is related to.
   ValueId add_input(Value value = {});
-  ValueId literal(const isa::Source& source);
-  /// What a register holds where two paths meet.
+
+  /// The id that `make` gave when `expression` was first met. ptxas computes a value again rather
+  /// than keep it in a register.
+  template <class Make>
+  ValueId numbered(const Expression& expression, Make make) {
+    if (const auto known = numbers_.find(expression.hash()); known != numbers_.end())
+      return known->second;
+    const ValueId id = make();
+    numbers_.emplace(expression.hash(), id);
+    return id;
+  }
+
+  /// An immediate, or the word of constant memory that lies `word` after the one in `source`.
+  ValueId constant(const isa::Source& source, unsigned word = 0);
+  /// What a select gives, or a register holds where two paths meet.
   ValueId either(ValueId a, ValueId b);
+  /// What a register holds in a loop that changes it.
+  ValueId carried(ValueId initial);
 
  private:
+  Inputs new_input();
+  Value choice_between(ValueId a, ValueId b);
+
   std::vector<Value> values_;
-  std::map<std::uint64_t, ValueId> literals_;
+  std::unordered_map<std::uint64_t, ValueId> numbers_;
   std::size_t inputs_ = 0;
 };
-
-struct FfmaOperands {
-  ValueId a, b, c;
-};
-
-/// Gives the value of an FFMA's result.
-using FfmaVisitor = std::function<ValueId(const ir::Instruction&, FfmaOperands)>;
-
-/// Follows values through registers, stack slots and merges, and shows each reachable FFMA to
-/// `visit` once, after those that feed it. Loops are not iterated: what one changes is a new value.
-void follow_values(const ir::Function& function, Values& values, const FfmaVisitor& visit);
 
 }  // namespace ffmafix::analysis

@@ -1,0 +1,430 @@
+#include "rewriter/analysis/value_walk.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "rewriter/ir/control_flow.hpp"
+#include "rewriter/isa/encode.hpp"
+#include "rewriter/isa/latency.hpp"
+
+namespace ffmafix::analysis {
+namespace {
+
+using ir::BlockIndex;
+using isa::Reg;
+using isa::RegisterSet;
+using isa::Source;
+
+/// A general or a uniform register, in the numbering of RegisterSet.
+using Place = unsigned;
+constexpr Place kPlaces = RegisterSet::kPredicates;
+
+constexpr isa::Field kConvertedFormat{84, 2};
+constexpr unsigned kFp64Format = 3;
+
+template <class Visit>
+void for_each_data_register(const RegisterSet& set, Visit visit) {
+  set.for_each_place([&](Place place) {
+    if (place < kPlaces) visit(place);
+  });
+}
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+struct Storage {
+  std::array<ValueId, kPlaces> registers{};
+  std::map<std::int32_t, ValueId> stack;
+};
+
+/// What some blocks do to registers and stack slots.
+struct Footprint {
+  RegisterSet read, written;
+  RegisterSet reloaded;  ///< from the stack
+  std::set<std::int32_t> stored;
+  bool approximates = false;  ///< has a MUFU
+};
+
+/// An access to whole words of the function's own frame.
+std::optional<isa::LocalAccess> stack_access_of(const ir::Instruction& instruction) {
+  const auto access = isa::decode_local_access(instruction.word);
+  if (!access || access->base != Reg::stack_pointer || access->words == 0) return std::nullopt;
+  return access;
+}
+
+Footprint footprint_of(const ir::Block& block) {
+  Footprint footprint;
+  for (const ir::Instruction& instruction : block.instructions) {
+    footprint.read |= instruction.effects.reads;
+    footprint.written |= instruction.effects.writes;
+    footprint.approximates |= instruction.effects.mnemonic == "MUFU";
+    const auto access = stack_access_of(instruction);
+    if (!access) continue;
+    footprint.reloaded |= instruction.effects.writes;
+    for (unsigned i = 0; access->is_store && i < access->words; ++i)
+      footprint.stored.insert(access->offset + std::int32_t(4 * i));
+  }
+  return footprint;
+}
+
+/// Reverse postorder of each routine, so that a block follows all that lead to it but for loops.
+ir::BlockList forward_order(const std::vector<ir::Edges>& graph) {
+  ir::BlockList order;
+  std::vector<bool> seen(graph.size());
+  for (BlockIndex entry = 0; entry < graph.size(); ++entry) {
+    if (seen[entry] || !graph[entry].reachable) continue;
+    const std::size_t first = order.size();
+    std::vector<std::pair<BlockIndex, std::size_t>> path{{entry, graph[entry].successors.size()}};
+    seen[entry] = true;
+    while (!path.empty()) {
+      auto& [block, left] = path.back();
+      if (left == 0) {
+        order.push_back(block);
+        path.pop_back();
+      } else if (const BlockIndex next = graph[block].successors[--left]; !seen[next]) {
+        seen[next] = true;
+        path.emplace_back(next, graph[next].successors.size());
+      }
+    }
+    std::reverse(order.begin() + std::ptrdiff_t(first), order.end());
+  }
+  return order;
+}
+
+class ValueWalk {
+ public:
+  ValueWalk(const ir::Function& function, Values& values, const FfmaVisitor& visit)
+      : function_(function),
+        graph_(ir::control_flow(function)),
+        values_(values),
+        visit_(visit),
+        at_exit_(graph_.size()) {
+    for (const ir::Block& block : function.blocks) {
+      const Footprint& footprint = footprints_.emplace_back(footprint_of(block));
+      named_ |= footprint.read;
+    }
+  }
+
+  void run() {
+    for (const BlockIndex index : forward_order(graph_)) {
+      enter(index);
+      guarded_.clear();
+      for (const ir::Instruction& instruction : function_.blocks[index].instructions)
+        step(instruction);
+      if (isa::is_call(function_.blocks[index].instructions.back().flow)) follow_call(index);
+      at_exit_[index] = now_;
+    }
+  }
+
+ private:
+  /// A register's last write in this block, if that had a guard.
+  struct GuardedWrite {
+    isa::Condition guard;
+    ValueId value, before;
+  };
+
+  /// Of the blocks that `edges` lead to from `pending`, without passing `stop`.
+  Footprint footprint_from(ir::BlockList pending, ir::BlockList ir::Edges::*edges,
+                           std::optional<BlockIndex> stop = std::nullopt) const {
+    Footprint all;
+    std::vector<bool> seen(graph_.size());
+    while (!pending.empty()) {
+      const BlockIndex index = pending.back();
+      pending.pop_back();
+      if (seen[index]) continue;
+      seen[index] = true;
+      const Footprint& own = footprints_[index];
+      all.read |= own.read;
+      all.written |= own.written;
+      all.reloaded |= own.reloaded;
+      all.approximates |= own.approximates;
+      all.stored.insert(own.stored.begin(), own.stored.end());
+      if (index != stop)
+        pending.insert(pending.end(), (graph_[index].*edges).begin(), (graph_[index].*edges).end());
+    }
+    return all;
+  }
+
+  Footprint footprint_of_callee(BlockIndex caller) {
+    if (function_.blocks[caller].instructions.back().flow != isa::Flow::call) {
+      const RegisterSet scratch =
+          RegisterSet::general_below(16) - RegisterSet::of(Reg::stack_pointer, Reg{2});
+      return {.read = scratch, .written = scratch, .approximates = true};
+    }
+    const ir::BlockList& entry = graph_[caller].callees;
+    const auto [known, is_new] = callees_.try_emplace(entry.front());
+    if (is_new) known->second = footprint_from(entry, &ir::Edges::successors);
+    return known->second;
+  }
+
+  /// A routine of the compiler's, or one without a name, may be a step of a library function. So
+  /// its result counts as a quotient of all that it reads.
+  void follow_call(BlockIndex caller) {
+    const ir::Instruction& call = function_.blocks[caller].instructions.back();
+    const Footprint callee = footprint_of_callee(caller);
+    const auto& names = function_.subroutines;
+    const auto name = call.flow == isa::Flow::call ? names.find(*call.target) : names.end();
+    std::optional<ValueId> result;
+    if (callee.approximates && (name == names.end() || is_runtime_routine(name->second))) {
+      Value value{.quotient = true, .finished = true};
+      callee.read.for_each_general([&](Reg reg) { value.may_use |= values_[read(reg)].may_use; });
+      result = values_.add(value);
+    }
+    // What a callee loads from its frame is most often the caller's value, which it had saved.
+    (callee.written - callee.reloaded).for_each_general([&](Reg reg) {
+      const ValueId returned = result ? *result : values_.add_input();
+      ValueId& held = now_.registers[number(reg)];
+      held = isa::is_unguarded(call.word) ? returned : joined(held, returned);
+    });
+  }
+
+  /// The quick path of a division or root joins its slow path only when the result is complete.
+  ValueId joined(ValueId a, ValueId b) {
+    if (values_[a].finished) std::swap(a, b);
+    Value quick = values_[a];
+    if (!values_[b].finished || !quick.quotient || !quick.after_ffma) return values_.either(a, b);
+    quick.operands = {a};
+    quick.approximate = quick.subtracts = quick.is_choice = false;
+    return values_.add(quick);
+  }
+
+  void merge(const Storage& other) {
+    for_each_data_register(named_, [&](Place place) {
+      ValueId& own = now_.registers[place];
+      if (own != other.registers[place]) own = joined(own, other.registers[place]);
+    });
+    for (const auto& [offset, id] : other.stack) {
+      ValueId& own = now_.stack.try_emplace(offset, id).first->second;
+      own = values_.either(own, id);
+    }
+  }
+
+  void enter(BlockIndex index) {
+    ir::BlockList back_edges;
+    bool first = true;
+    for (const BlockIndex from : graph_[index].predecessors) {
+      if (!at_exit_[from]) {
+        if (graph_[from].reachable) back_edges.push_back(from);
+      } else if (std::exchange(first, false)) {
+        now_ = *at_exit_[from];
+      } else {
+        merge(*at_exit_[from]);
+      }
+    }
+    if (first) {
+      now_ = {};
+      for_each_data_register(named_,
+                             [&](Place place) { now_.registers[place] = values_.add_input(); });
+    }
+    if (back_edges.empty()) return;
+    const Footprint loop = footprint_from(back_edges, &ir::Edges::predecessors, index);
+    for_each_data_register(loop.written, [&](Place place) {
+      now_.registers[place] = values_.carried(now_.registers[place]);
+    });
+    for (const std::int32_t offset : loop.stored) {
+      if (const auto slot = now_.stack.find(offset); slot != now_.stack.end())
+        slot->second = values_.carried(slot->second);
+    }
+  }
+
+  ValueId read(Place place) const {
+    const auto write = guarded_.find(place);
+    if (write != guarded_.end() && write->second.guard == guard_) return write->second.value;
+    if (write != guarded_.end() && write->second.guard == !guard_) return write->second.before;
+    return now_.registers[place];
+  }
+
+  ValueId read(Reg reg) { return read(number(reg)); }
+
+  ValueId read(const Source& source) {
+    if (source.kind == Source::Kind::uniform)
+      return read(RegisterSet::kUniform + source.bits % (kPlaces - RegisterSet::kUniform));
+    return source.is_reg() ? read(source.reg()) : values_.constant(source);
+  }
+
+  void write(Place place, ValueId id) {
+    if (place == number(Reg::zero)) return;
+    ValueId& held = now_.registers[place];
+    if (guard_ == isa::Condition{}) {
+      guarded_.erase(place);
+      held = id;
+      return;
+    }
+    const auto last = guarded_.find(place);
+    ValueId before = held;
+    if (last != guarded_.end() && last->second.guard == guard_) before = last->second.before;
+    if (last != guarded_.end() && last->second.guard == !guard_) before = last->second.value;
+    // The guard of a uniform instruction is a predicate of another file.
+    if (place < RegisterSet::kUniform) guarded_[place] = {guard_, id, before};
+    held = values_.either(before, id);
+  }
+
+  void step(const ir::Instruction& instruction) {
+    guard_ = isa::guard_of(instruction.word);
+    const RegisterSet& writes = instruction.effects.writes;
+    if (const auto access = stack_access_of(instruction)) {
+      follow_stack_access(*access);
+    } else {
+      results_.clear();
+      for_each_data_register(writes, [&](Place place) {
+        results_.emplace_back(place, result_of(instruction, results_.size()));
+      });
+      for (const auto& [place, id] : results_) write(place, id);
+    }
+    if (!guarded_.empty() && writes.intersects(RegisterSet::all_predicates())) {
+      std::erase_if(guarded_,
+                    [&](const auto& entry) { return writes.contains(entry.second.guard.pred); });
+    }
+  }
+
+  /// ptxas's own spills must not hide where a value came from.
+  void follow_stack_access(const isa::LocalAccess& access) {
+    for (unsigned i = 0; i < access.words; ++i) {
+      const Place place = std::min(number(access.data) + i, number(Reg::zero));
+      const std::int32_t offset = access.offset + std::int32_t(4 * i);
+      const auto slot = now_.stack.find(offset);
+      if (!access.is_store) {
+        write(place, slot != now_.stack.end() ? slot->second : values_.add_input());
+      } else if (slot != now_.stack.end() && guard_ != isa::Condition{}) {
+        slot->second = values_.either(slot->second, read(place));
+      } else {
+        now_.stack[offset] = read(place);
+      }
+    }
+  }
+
+  /// What goes into the `word`th register of an instruction's destination.
+  ValueId result_of(const ir::Instruction& instruction, unsigned word) {
+    const isa::Effects& effects = instruction.effects;
+    const std::string_view name = effects.mnemonic;
+    if (effects.unit == isa::Unit::fp32) return fp32_result(instruction);
+    if (const auto moved = isa::moved_value(instruction.word)) return read(*moved);
+    const isa::Sources sources = isa::sources_of(instruction.word);
+    // IMAD.U32 is how a value leaves a uniform register.
+    if (name == "IMAD" && sources.a.is(Reg::zero) && sources.c.kind == Source::Kind::uniform)
+      return read(sources.c);
+    if (name == "UMOV") return read(sources.b);
+    if (name == "R2UR") return read(sources.a);
+    if (name == "FSEL" || name == "SEL") return values_.either(read(sources.a), read(sources.b));
+
+    const bool loads_constant = name == "LDC" || name == "ULDC";
+    if (loads_constant && (effects.reads - RegisterSet::all_predicates()).empty())
+      return values_.constant(sources.b, word);
+    if (is_computation(effects)) {
+      return values_.numbered(expression_of(instruction),
+                              [&] { return values_.add(computed_by(instruction)); });
+    }
+    const auto unrelated = [&] {
+      return values_.add_input(
+          {.constant = loads_constant, .from_fp64 = effects.unit == isa::Unit::fp64});
+    };
+    // CS2R clears accumulators, which must not all become one value.
+    const bool is_repeatable = (effects.unit == isa::Unit::fixed && name != "CS2R") ||
+                               effects.unit == isa::Unit::fp64 || loads_constant || name == "S2R" ||
+                               name == "S2UR";
+    return is_repeatable ? values_.numbered(expression_of(instruction).add(word), unrelated)
+                         : unrelated();
+  }
+
+  /// Whether the result stays related to the operands.
+  static bool is_computation(const isa::Effects& effects) {
+    const std::string_view name = effects.mnemonic;
+    if (isa::is_simple(effects.unit)) return name != "IDP";
+    if (effects.unit == isa::Unit::uniform) return name != "ULDC" && name != "VOTEU";
+    return is_one_of(name, {"MUFU", "FRND", "F2I", "I2F", "I2FP", "F2F", "FSET", "IABS", "VIADD",
+                            "VIMNMX", "VIADDMNMX"});
+  }
+
+  /// The instruction, with values in the place of its registers.
+  Expression expression_of(const ir::Instruction& instruction) {
+    Expression expression(Expression::Kind::instruction);
+    isa::Word word = instruction.word;
+    for (const isa::Field field : {isa::kSourceA, isa::kWideRegister, isa::kNarrowRegister}) {
+      const Reg reg = Reg(field.get(word));
+      if (!instruction.effects.reads.contains(reg)) continue;
+      expression.add(field.first).add(read(reg));
+      word = field.set(word, 0);
+    }
+    std::uint64_t in_any_order = 0;
+    for_each_data_register(instruction.effects.reads, [&](Place place) {
+      in_any_order += Expression(Expression::Kind::instruction).add(read(place)).hash();
+    });
+    for (const isa::Field field : {isa::kGuard, isa::kGuardNegated, isa::kDest, isa::kControl})
+      word = field.set(word, 0);
+    return expression.add(in_any_order).add(std::uint64_t(word)).add(std::uint64_t(word >> 64));
+  }
+
+  Value computed_by(const ir::Instruction& instruction) {
+    const std::string_view name = instruction.effects.mnemonic;
+    Value value = values_[0];
+    std::array<ValueId, 3> operands{};
+    bool magic = false;
+    const auto use = [&](ValueId id) {
+      magic |= values_[id].magic;
+      value = combined(value, values_[id]);
+      operands = {id, operands[0], operands[1]};
+    };
+    const isa::Sources sources = isa::sources_of(instruction.word);
+    for (const Source& source : {sources.b, sources.c}) {
+      if (source.kind == Source::Kind::constant || source.is_immediate()) use(read(source));
+    }
+    for_each_data_register(instruction.effects.reads, [&](Place place) { use(read(place)); });
+    value.operands = operands;
+    // A magic number may be given a sign by a logic instruction.
+    value.magic = magic && is_one_of(name, {"LOP3", "ULOP3", "USEL"});
+    value.quotient = is_one_of(name, {"MUFU", "FRND", "F2I"});
+    value.approximate |= value.quotient;
+    value.from_fp64 |= name == "F2F" && kConvertedFormat.get(instruction.word) == kFp64Format;
+    value.constant &= !value.approximate;
+    return value;
+  }
+
+  ValueId fp32_result(const ir::Instruction& instruction) {
+    const isa::Ffma operands = isa::decode_fp32(instruction.word);
+    if (isa::is_ffma(instruction.word)) {
+      return visit_(instruction, {read(operands.a), read(operands.b), read(operands.c)});
+    }
+    const bool multiplies = isa::kOperation.get(instruction.word) == isa::kFmulOperation;
+    const ValueId first = read(operands.a), second = read(multiplies ? operands.b : operands.c);
+    if (!multiplies && (first == 0 || second == 0)) return first + second;
+    const Value &x = values_[first], &y = values_[second];
+    Value value = combined(x, y);
+    value.operands = {first, 0, second};
+    value.subtracts = !multiplies && operands.a.negate != operands.c.negate;
+    if (multiplies) {
+      value.products[0] = {first, second};
+      value.quotient = x.quotient || y.quotient;
+    } else {
+      value.products = {x.products[x.products[0].a == 0], y.products[y.products[0].a == 0]};
+      value.approximate |= x.magic || y.magic || operands.mode.rounding != isa::Rounding::nearest;
+    }
+    return values_.numbered(expression_of(instruction), [&] { return values_.add(value); });
+  }
+
+  const ir::Function& function_;
+  const std::vector<ir::Edges> graph_;
+  Values& values_;
+  const FfmaVisitor& visit_;
+  RegisterSet named_;
+  std::vector<Footprint> footprints_;
+  std::map<BlockIndex, Footprint> callees_;
+  std::vector<std::optional<Storage>> at_exit_;
+
+  Storage now_;
+  isa::Condition guard_;                            // of the current instruction
+  std::vector<std::pair<Place, ValueId>> results_;  // and what it writes
+  std::map<Place, GuardedWrite> guarded_;
+};
+
+}  // namespace
+
+void follow_values(const ir::Function& function, Values& values, const FfmaVisitor& visit) {
+  ValueWalk(function, values, visit).run();
+}
+
+bool is_runtime_routine(std::string_view name) {
+  return name.find("__cuda_sm") != name.npos || name.find("__internal_") != name.npos;
+}
+
+}  // namespace ffmafix::analysis
