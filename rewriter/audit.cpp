@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/container/elf_file.hpp"
 #include "rewriter/container/limits.hpp"
 #include "rewriter/container/tile_ir.hpp"
 #include "rewriter/cubin/target.hpp"
@@ -24,7 +25,14 @@ Counts count_instructions(ByteView code) {
   return counts;
 }
 
+/// A frame in a program's data may pack several cubins, of which we read the first.
+bool has_second_cubin(ByteView bytes) {
+  const auto first = container::leading_cubin(bytes);
+  return first && as_text(bytes).find(ELFMAG, first->size()) != std::string_view::npos;
+}
+
 Status inspect_cubin(ByteView bytes, const Policy& policy, ImageAudit& audit) {
+  if (audit.hidden && has_second_cubin(bytes)) return fail("it packs several cubins together");
   FFMAFIX_TRY(const cubin::Cubin file, cubin::read(bytes));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   audit.architecture = target.name();

@@ -242,6 +242,11 @@ Result<Fatbin> read_fatbin(ByteView bytes) {
   return fatbin;
 }
 
+bool has_first_entry(ByteView bytes) {
+  const auto header = load<EntryHeader>(bytes, kHeaderSize);
+  return header && header->version == kEntryVersion;
+}
+
 Result<std::vector<Fatbin>> read_fatbins(ByteView bytes) {
   std::vector<Fatbin> fatbins;
   while (true) {

@@ -52,6 +52,9 @@ struct Fatbin {
 /// Reads the fatbin at the start of `bytes`, which may go on after it.
 Result<Fatbin> read_fatbin(ByteView bytes);
 
+/// Whether a header of an entry follows the signature, which programs also hold as a mere constant.
+bool has_first_entry(ByteView bytes);
+
 /// Reads fatbins that stand back to back, with nothing but zeros between and after them.
 Result<std::vector<Fatbin>> read_fatbins(ByteView bytes);
 

@@ -16,9 +16,16 @@ namespace {
 /// on, or nothing for a lead that took work and came to nothing.
 using Examiner = std::optional<std::size_t> (*)(ByteView data, std::size_t at, Sightings& found);
 
+void note_unreadable(ByteView data, std::size_t at, Sightings& found) {
+  found.loose.push_back({ImageKind::unknown, {data.subspan(at, 0)}});
+}
+
 std::optional<std::size_t> examine_fatbin(ByteView data, std::size_t at, Sightings& found) {
   auto fatbin = read_fatbin(data.subspan(at));
-  if (!fatbin) return std::nullopt;
+  if (!fatbin) {
+    if (has_first_entry(data.subspan(at))) note_unreadable(data, at, found);
+    return std::nullopt;
+  }
   return at + found.fatbins.emplace_back(std::move(*fatbin)).bytes.size();
 }
 
@@ -34,7 +41,7 @@ std::optional<std::size_t> examine_tile_ir(ByteView data, std::size_t at, Sighti
   if (!has_tile_ir_version(data.subspan(at))) return at + 1;
   const auto module = leading_tile_ir(data.subspan(at));
   if (!module) {
-    found.loose.push_back({ImageKind::unknown, {data.subspan(at, 0)}});
+    note_unreadable(data, at, found);
     return std::nullopt;
   }
   const ByteView bytes = module->bytes;
@@ -61,11 +68,12 @@ std::optional<std::size_t> examine_zstd(ByteView data, std::size_t at, Sightings
   const Bytes start = peek_zstd_frame(data.subspan(at), kEnoughToTell);
   if (start.empty()) return std::nullopt;
   const auto frame = whole_zstd_frame(data.subspan(at));
-  if (const auto kind = kind_in_frame(format_of(start))) {
-    found.loose.push_back(frame ? LooseImage{*kind, *frame}
-                                : LooseImage{ImageKind::unknown, {data.subspan(at, 0)}});
+  const auto kind = kind_in_frame(format_of(start));
+  if (!frame) {
+    if (kind) note_unreadable(data, at, found);
+    return std::nullopt;
   }
-  if (!frame) return std::nullopt;
+  if (kind) found.loose.push_back({*kind, *frame});
   return at + frame->stored.size();
 }
 

@@ -60,6 +60,22 @@ TEST_F(Audit, NeverCallsCleanAnArchitectureThatItCannotRead) {
   EXPECT_EQ(ffmafix({"audit", "k87.cubin", "--allow-arch", "sm_87"}).code, 0);
 }
 
+TEST_F(Audit, NeverCallsCleanDataThatItCanReadOnlyInPart) {
+  ASSERT_EQ(ffmafix({"rewrite", "k.cubin", "-o", "clean"}).code, 0);
+  const std::string two = read_text(folder / "clean") + read_text(folder / "k.cubin");
+  const Bytes cubins(two.begin(), two.end());
+  Bytes fatbin = sample_fatbin(toolkit, {.cubins = {80}, .compression = "speed"});
+  fatbin[8] += 1;  // its size
+  for (const Bytes& data :
+       {must(container::pack(cubins, container::Compression::zstd)).stored, fatbin}) {
+    folder.write("data", as_text(data));
+    embed("data");
+    const auto finished = ffmafix({"audit", "data.o"});
+    EXPECT_EQ(finished.code, 1);
+    EXPECT_THAT(finished.out, HasSubstr("hidden in data: 1 image not inspected"));
+  }
+}
+
 TEST_F(Audit, CountsLtoCodeInAnObjectButNotOnceItIsLinked) {
   // Not every packaging of a toolkit can link LTO code; the one that setup.sh installs can.
   FFMAFIX_NEED(toolkit, older_toolkit());
