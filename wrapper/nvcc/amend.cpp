@@ -1,6 +1,7 @@
 #include "wrapper/nvcc/amend.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
@@ -9,6 +10,7 @@
 #include "wrapper/nvcc/fatbinary.hpp"
 #include "wrapper/nvcc/link_inputs.hpp"
 #include "wrapper/nvcc/options.hpp"
+#include "wrapper/nvcc/prune.hpp"
 #include "wrapper/nvcc/targets.hpp"
 
 namespace ffmafix::nvcc {
@@ -18,12 +20,17 @@ namespace {
 constexpr std::string_view kDeviceSuffixes[] = {".cubin", ".fatbin", ".fatbin.c", ".ltoir",
                                                 ".nvvm",  ".ptx",    ".tilebc",   ".tileir"};
 
+/// These hold device code, which a program that reads them could drop or change.
+constexpr std::string_view kContainerSuffixes[] = {".a", ".o", ".so"};
+
 /// A program that we do not know may do anything but touch device code.
 Status check_accounted(const Step& step) {
+  if (step.role == Role::nvprune && !step.output()) return unaccounted("nvprune has no output");
   if (step.role != Role::other) return {};
   for (const Word& word : step.words) {
     const auto ends_word = [&](std::string_view suffix) { return word.value.ends_with(suffix); };
-    if (std::ranges::any_of(kDeviceSuffixes, ends_word)) {
+    if (std::ranges::any_of(kDeviceSuffixes, ends_word) ||
+        (&word != step.output() && std::ranges::any_of(kContainerSuffixes, ends_word))) {
       return unaccounted(fmt::format("{} handles {}", step.words[0].value, plain_name(word.value)));
     }
   }
@@ -70,6 +77,10 @@ class Inserter {
   Status add(Step step) {
     if (writes_cubin(step)) {
       add_with_rewrite(std::move(step));
+      return {};
+    }
+    if (step.role == Role::nvprune) {
+      add_with_check(step);
       return {};
     }
     if (step.role == Role::fatbinary) FFMAFIX_CHECK(rewrite_given_cubins(step));
@@ -129,7 +140,22 @@ class Inserter {
     return {};
   }
 
-  void add_audit(const Step& link) {
+  void add_with_check(const Step& nvprune) {
+    const Word &original = nvprune.words.back(), &copy = *nvprune.output();
+    steps_.push_back(keeping_stand_ins(nvprune, request_));
+    if (fs::path(original.value).filename() == "libcudadevrt.a") {
+      generated_.insert(copy.value);
+    } else {
+      add_own_step(Role::prune_check, "pruned", {original, copy});
+      unpruned_[copy.value] = original;
+    }
+  }
+
+  /// A pruned copy does not exist yet and has no name that the user knows, so its original is read.
+  void add_audit(Step link) {
+    for (Word& word : link.words) {
+      if (unpruned_.contains(word.value)) word = unpruned_[word.value];
+    }
     Words inputs;
     for (std::string& file : link_inputs(link, generated_)) {
       inputs.push_back(literal(std::move(file)));
@@ -140,6 +166,7 @@ class Inserter {
   const Request& request_;
   std::vector<Step> steps_;
   std::set<std::string> generated_;
+  std::map<std::string, Word> unpruned_;  ///< by the name of its pruned copy
 };
 
 /// Makes the scratch folder part of the plan, so that a printed plan works after we have gone.

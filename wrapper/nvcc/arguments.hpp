@@ -27,6 +27,7 @@ struct Arguments {
   std::vector<std::string> all(std::string_view option) const;
 
   bool keeps_intermediates() const { return has("-keep") || has("-save-temps"); }
+  bool is_verbose() const { return has("-v") || has("-v2"); }
   bool names_architecture() const { return has("-arch") || has("-code") || has("-gencode"); }
   /// The architectures, such as "80" or "90a", for which the options ask for PTX.
   std::vector<std::string> ptx_targets() const;

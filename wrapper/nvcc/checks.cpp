@@ -8,6 +8,7 @@
 
 #include "rewriter/support/file.hpp"
 #include "rewriter/support/json_output.hpp"
+#include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/options.hpp"
 
 namespace ffmafix::nvcc {
@@ -37,6 +38,14 @@ std::string report_name(const std::vector<Step>& steps) {
   return fmt::format("{}.{:08x}.json", path.filename().string(), digest);
 }
 
+Failure compiled_later(const ReportedPtx& code) {
+  return in_file(
+      {fmt::format("this {} code is compiled later, where FFMA can come back", code.architecture),
+       "build a cubin instead, or pass --ffmafix-keep-ptx and start the program with `ffmafix "
+       "run`"},
+      code.file);
+}
+
 }  // namespace
 
 Status check_replayable(const Arguments& arguments) {
@@ -54,13 +63,14 @@ Status check_replayable(const Arguments& arguments) {
 Status check_strictness(const Amended& plan, const Settings& settings) {
   if (plan.uncompiled.empty() || !is_on(settings, "strict") || is_on(settings, "keep-ptx"))
     return {};
-  const ReportedPtx& code = plan.uncompiled.front();
-  return in_file(fail(fmt::format("this {} code is compiled later, where FFMA can come back",
-                                  code.architecture),
-                      "build a cubin instead, or pass --ffmafix-keep-ptx and start the program "
-                      "with `ffmafix run`")
-                     .value(),
-                 code.file);
+  return compiled_later(plan.uncompiled.front());
+}
+
+void warn_of_uncompiled(const Amended& plan, const Request& request) {
+  if (plan.uncompiled.empty() || !request.policy.cards ||
+      is_on(request.arguments.settings, "keep-ptx"))
+    return;
+  print_problem("warning", compiled_later(plan.uncompiled.front()).value());
 }
 
 Status check_substitutes(const std::vector<Step>& steps,

@@ -13,6 +13,9 @@ Status check_replayable(const Arguments& arguments);
 /// Under the setting `strict`, refuses output from which FFMA can be compiled later.
 Status check_strictness(const Amended& plan, const Settings& settings);
 
+/// Warns of such output if a card is named, since the user then expects code that is fit for it.
+void warn_of_uncompiled(const Amended& plan, const Request& request);
+
 /// Refuses substitutes that the plan would ignore or destroy.
 Status check_substitutes(const std::vector<Step>& steps,
                          const std::vector<Substitute>& substitutes);

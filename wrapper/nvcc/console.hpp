@@ -20,4 +20,12 @@ inline void print_problem(std::string_view severity, const Error& error) {
   print(stderr, "ffmafix-nvcc: " + std::string(severity) + ": " + describe(error) + '\n');
 }
 
+/// Warns of a problem with a link input, or under `strict` prints an error. True if the link goes
+/// on.
+inline bool report_finding(Error error, const std::string& file, bool strict) {
+  if (error.file != file) error = in_file(std::move(error), file).value();
+  print_problem(strict ? "error" : "warning", error);
+  return !strict;
+}
+
 }  // namespace ffmafix::nvcc

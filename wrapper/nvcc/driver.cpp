@@ -12,6 +12,7 @@
 #include "wrapper/nvcc/execute.hpp"
 #include "wrapper/nvcc/link_audit.hpp"
 #include "wrapper/nvcc/options.hpp"
+#include "wrapper/nvcc/prune.hpp"
 #include "wrapper/nvcc/real_nvcc.hpp"
 #include "wrapper/probe/automatic.hpp"
 #include "wrapper/process/temporary_directory.hpp"
@@ -25,8 +26,12 @@ Result<int> run_own_step(const Arguments& arguments, const Policy& policy) {
   const std::string step = value_of(arguments.settings, "step");
   const std::vector<std::string>& files = arguments.for_nvcc;
   if (step == "audit") return audit_link_inputs(files, arguments, policy) ? 0 : kFatal;
+  if (step == "pruned" && files.size() == 2) {
+    return check_pruned(files[0], files[1], arguments.settings) ? 0 : kFatal;
+  }
   if (step != "rewrite" || files.size() != 2) {
-    return fail("--ffmafix-step takes `rewrite` with two cubins, or `audit` with link inputs");
+    return fail(
+        "--ffmafix-step takes `rewrite` or `pruned` with two files, or `audit` with link inputs");
   }
   FFMAFIX_TRY(std::vector<Substitute> substitutes, read_substitutes(arguments.settings));
   FFMAFIX_CHECK(CubinRewriter(policy, std::move(substitutes), 0).rewrite(files[0], files[1]));
@@ -68,6 +73,7 @@ Result<int> build(Amended plan, const Request& request, const process::Interrupt
   CubinRewriter rewriter(request.policy, std::move(substitutes),
                          std::ranges::count(plan.steps, Role::rewrite, &Step::role));
   Executed executed = execute(plan.steps, request, rewriter, guard);
+  if (executed.code == 0) warn_of_uncompiled(plan, request);
   if (executed.code == 0 && !report_file.empty()) {
     const Report report{request.policy, std::move(executed.cubins), std::move(plan.kept_ptx)};
     FFMAFIX_CHECK(write_file(report_file, as_bytes(to_json(report))));
@@ -85,7 +91,7 @@ Result<int> compile(const Request& request, const process::InterruptGuard& guard
 
   const auto is_work = [](const Step& step) { return step.role != Role::assignment; };
   const bool has_work = answer.code == 0 && std::ranges::any_of(steps, is_work);
-  if (!has_work && (arguments.has("-v") || arguments.has("-dryrun"))) {
+  if (!has_work && (arguments.is_verbose() || arguments.has("-dryrun"))) {
     // CMake finds the toolkit in the assignments of a call that fails.
     std::erase_if(steps, is_work);
     print_steps(steps);

@@ -45,7 +45,11 @@ class Replacer {
       add_assemblies(step, fatbinary, ImageKind::ptx);
       add_assemblies(step, fatbinary, ImageKind::tile_ir);
     }
-    std::erase_if(fatbinary.images, [&](const ImageFile& image) { return drops(image, linked); });
+    const std::size_t dropped = std::erase_if(
+        fatbinary.images, [&](const ImageFile& image) { return drops(image, linked); });
+    if (dropped != 0 && fatbinary.targets_of(ImageKind::cubin).empty()) {
+      return unaccounted(fmt::format("no cubin can stand in for the code of {}", stem_of(step)));
+    }
     note_kept(step, fatbinary);
     result_.steps.push_back(make_fatbinary(fatbinary));
     return {};

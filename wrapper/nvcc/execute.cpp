@@ -13,6 +13,7 @@
 #include "wrapper/nvcc/dependencies.hpp"
 #include "wrapper/nvcc/link_audit.hpp"
 #include "wrapper/nvcc/options.hpp"
+#include "wrapper/nvcc/prune.hpp"
 #include "wrapper/nvcc/schedule.hpp"
 #include "wrapper/nvcc/time_log.hpp"
 
@@ -58,7 +59,7 @@ class Executor {
   bool run_and_record(std::size_t index) {
     const Step& step = steps_[index];
     const bool started = !guard_.interrupted();
-    if (started && arguments().has("-v")) print(stderr, printed(step));
+    if (started && arguments().is_verbose()) print(stderr, printed(step));
     const auto start = std::chrono::steady_clock::now();
     const Result<int> code = started ? run(index) : kFatal;
     if (started && code != 0 && guard_.interrupted()) discard_output(step);
@@ -89,7 +90,7 @@ class Executor {
       print_problem("error", {fmt::format("'{}' died due to signal {}",
                                           plain_name(step.words[0].value), signal)});
     }
-    if (arguments().has("-v")) print(stderr, fmt::format("# --error {:#x} --\n", code));
+    if (arguments().is_verbose()) print(stderr, fmt::format("# --error {:#x} --\n", code));
   }
 
   void discard_output(const Step& step) const {
@@ -115,6 +116,7 @@ class Executor {
       case Role::dependencies: return filter_dependencies(index);
       case Role::rewrite: return rewrite(index);
       case Role::audit: return audit(step);
+      case Role::prune_check: return check_pruning(step);
       default: return run_command(index);
     }
   }
@@ -189,6 +191,12 @@ class Executor {
       if (!word.value.starts_with(kOwnPrefix)) files.push_back(word.value);
     }
     return audit_link_inputs(files, arguments(), request_.policy) ? 0 : kFatal;
+  }
+
+  Result<int> check_pruning(const Step& step) const {
+    FFMAFIX_TRY(const std::string original, expand(step.words.end()[-2], environment_));
+    FFMAFIX_TRY(const std::string copy, expand(step.words.back(), environment_));
+    return check_pruned(original, copy, arguments().settings) ? 0 : kFatal;
   }
 
   const std::vector<Step>& steps_;

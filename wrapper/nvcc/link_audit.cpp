@@ -89,15 +89,12 @@ Status check_file(const std::string& path, const Policy& policy) {
 bool audit_link_inputs(const std::vector<std::string>& files, const Arguments& arguments,
                        const Policy& policy) {
   const bool strict = is_on(arguments.settings, "strict");
-  bool clean = true;
+  bool goes_on = true;
   for (const std::string& file : files) {
-    Status status = check_file(file, policy);
-    if (status) continue;
-    if (status.error().file != file) status = in_file(status.error(), file);
-    print_problem(strict ? "error" : "warning", status.error());
-    clean = false;
+    const Status status = check_file(file, policy);
+    if (!status) goes_on = report_finding(status.error(), file, strict);
   }
-  return clean || !strict;
+  return goes_on;
 }
 
 }  // namespace ffmafix::nvcc

@@ -40,23 +40,28 @@ Status reveal_links(std::vector<Step>& steps) {
 
 void separate_objects(std::vector<Step>& steps) {
   std::map<std::string, unsigned> writers;
+  std::map<std::string, unsigned> pruned;
+  // A step names the objects in the order in which they were compiled.
+  const auto renumber = [&](Word& word, std::map<std::string, unsigned>& mentions) {
+    const auto found = writers.find(word.value);
+    if (found == writers.end() || found->second < 2) return;
+    const unsigned repeat = mentions[word.value]++;
+    word = numbered(word, repeat);
+  };
   for (Step& step : steps) {
+    const Words before = step.words;
     const auto output = step.index_after("-o");
-    if (step.role == Role::host_compile && output) {
+    if (step.role == Role::nvprune) renumber(step.words.back(), pruned);
+    if ((step.role == Role::host_compile || step.role == Role::nvprune) && output) {
       Word& object = step.words[*output];
       const unsigned repeat = writers[object.value]++;
       object = numbered(object, repeat);
-      if (repeat > 0) step.text = join_words(step.words);
     } else if (step.role == Role::nvlink || step.role == Role::host_link) {
-      // A link names the objects in the order in which they were compiled.
       std::map<std::string, unsigned> mentions;
-      for (Word& word : step.words) {
-        const auto found = writers.find(word.value);
-        if (found == writers.end() || found->second < 2) continue;
-        const unsigned repeat = mentions[word.value]++;
-        word = numbered(word, repeat);
-      }
-      if (!mentions.empty()) step.text = join_words(step.words);
+      for (Word& word : step.words) renumber(word, mentions);
+    }
+    if (!std::ranges::equal(before, step.words, {}, &Word::value, &Word::value)) {
+      step.text = join_words(step.words);
     }
   }
 }

@@ -26,6 +26,7 @@ inline constexpr NvccOption kNvccOptions[] = {
     {"-run", "--run", Takes::nothing},
     {"-save-temps", "--save-temps", Takes::nothing},
     {"-v", "--verbose", Takes::nothing},
+    {"-v2", "--verbose2", Takes::nothing},
     {"-w", "--disable-warnings", Takes::nothing},
 
     {"-arch", "--gpu-architecture"},
@@ -56,7 +57,9 @@ inline constexpr NvccOption kNvccOptions[] = {
     {"-Xfatbin", "--fatbin-options"},
     {"-Xlinker", "--linker-options"},
     {"-Xnvlink", "--nvlink-options"},
+    {"-Xnvprune", "--nvprune-options"},
     {"-Xptxas", "--ptxas-options"},
+    {"-Xtileiras", "--tileiras-options"},
 };
 
 }  // namespace ffmafix::nvcc

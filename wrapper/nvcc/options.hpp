@@ -20,7 +20,7 @@ inline constexpr auto kWrapperOptions = std::to_array<Option>({
 
 /// Options that ask for something other than a compilation. They have no variable.
 inline constexpr auto kActions = std::to_array<Option>({
-    {"step", "STEP", "run one of our lines of a printed plan: rewrite or audit"},
+    {"step", "STEP", "run one of our lines of a printed plan: rewrite, audit or pruned"},
     {"version", "", "print all that decides the output: our version, the settings and nvcc's"},
     {"help", "", "print this text"},
 });

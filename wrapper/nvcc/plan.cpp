@@ -19,7 +19,8 @@ struct Tool {
 };
 constexpr Tool kTools[] = {{"cudafe++", Role::cudafe}, {"cicc", Role::cicc},
                            {"ptxas", Role::ptxas},     {"tileiras", Role::tileiras},
-                           {"nvlink", Role::nvlink},   {"fatbinary", Role::fatbinary}};
+                           {"nvlink", Role::nvlink},   {"fatbinary", Role::fatbinary},
+                           {"nvprune", Role::nvprune}};
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 

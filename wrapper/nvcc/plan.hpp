@@ -22,6 +22,7 @@ enum class Role {
   tileiras,
   nvlink,
   fatbinary,
+  nvprune,
   host_compile,
   host_link,
   archive,
@@ -31,6 +32,7 @@ enum class Role {
   folder,
   rewrite,
   audit,
+  prune_check,
 };
 
 struct Step {

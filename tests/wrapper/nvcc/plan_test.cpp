@@ -124,15 +124,18 @@ TEST(Amend, DropsLtoIrOnlyOnceItIsLinked) {
   const std::string link = "#$ nvlink --arch=sm_80 -o \"l.cubin\"\n#$ fatbinary -link " + image;
   EXPECT_TRUE(contains(lines_of(amended("#$ fatbinary --device-c " + image, {}), {Role::fatbinary}),
                        image));
-  EXPECT_EQ(lines_of(amended(link, {}), {Role::fatbinary}), "fatbinary -link\n");
+  const std::string cubin = R"( "--image3=kind=elf,sm=80,file=l.cubin")";
+  EXPECT_EQ(lines_of(amended(link + cubin, {}), {Role::fatbinary}),
+            "fatbinary -link" + cubin + '\n');
+  EXPECT_TRUE(contains(amended(link, {}).error().cause, "no cubin can stand in"));
   EXPECT_EQ(amended("#$ fatbinary --create=\"a.fatbin\" " + image, {})->uncompiled.size(), 1U);
 }
 
 TEST(Amend, RefusesDeviceCodeThatItCannotFollow) {
-  for (const char* plan :
-       {R"(#$ fatbinary "--image3=kind=tileir,sm=80,file=a.bc")",
-        R"(#$ fatbinary --image3 kind=elf,sm=80,file=a.cubin)", R"(#$ fatbinary -optf images.txt)",
-        R"(#$ newas "a.ptx" -o "a.bin")", R"(#$ newas "a.bc" -o "a.cubin")"}) {
+  for (const char* plan : {R"(#$ fatbinary "--image3=kind=newir,sm=80,file=a.bc")",
+                           R"(#$ fatbinary --image3 kind=elf,sm=80,file=a.cubin)",
+                           R"(#$ fatbinary -optf images.txt)", R"(#$ newas "a.ptx" -o "a.bin")",
+                           R"(#$ newas "a.bc" -o "a.cubin")", R"(#$ newstrip -o "b.o" "a.o")"}) {
     const Result<Amended> result = amended(plan, {});
     ASSERT_FALSE(result) << plan;
     EXPECT_TRUE(contains(result.error().cause, "cannot follow")) << plan;
@@ -162,6 +165,14 @@ TEST(SeparateObjects, GivesSourcesOfOneNameAnObjectEach) {
   EXPECT_EQ(plan.steps[2].text, R"(nvlink "k/u.o" "k/u.o.1.o")");
 }
 
+TEST(SeparateObjects, GivesEachItsOwnPrunedCopy) {
+  const std::string compile = "#$ gcc -c -x c u.c -o u.o\n", prune = "#$ nvprune -o p.o u.o\n";
+  Plan plan = parse_plan(compile + compile + prune + prune + "#$ g++ -Wl,--start-group p.o p.o");
+  separate_objects(plan.steps);
+  EXPECT_EQ(plan.steps[3].text, R"(nvprune -o "p.o.1.o" "u.o.1.o")");
+  EXPECT_EQ(plan.steps[4].text, R"(g++ -Wl,--start-group p.o "p.o.1.o")");
+}
+
 /// Whether the first step that holds `later` waits, through any chain, for that with `earlier`.
 bool waits(const std::vector<Step>& steps, std::string_view later, std::string_view earlier) {
   const auto index_of = [&](std::string_view part) -> std::size_t {
@@ -189,6 +200,12 @@ TEST(Schedule, ArchitecturesProceedSideBySide) {
   EXPECT_TRUE(waits(steps, "--arch=sm_90", "T_a.cudafe1.cpp"));
   EXPECT_TRUE(waits(steps, "link.stub", "--arch=sm_80"));
   EXPECT_TRUE(waits(steps, "--start-group", "link.stub"));
+}
+
+TEST(Schedule, TileirasWaitsForTheTileIrThatCiccWritesBesideItsOutput) {
+  const Plan plan =
+      parse_plan("#$ cicc --tile_bc_file_name a.tilebc -o a.ptx\n#$ tileiras a.tilebc -o a.cubin");
+  EXPECT_TRUE(waits(plan.steps, "tileiras", "cicc"));
 }
 
 TEST(Schedule, SourcesProceedSideBySideUnlessTheyShareAFile) {

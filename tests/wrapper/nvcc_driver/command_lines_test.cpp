@@ -10,8 +10,13 @@ constexpr std::string_view kRowsForOlderToolkit[] = {
     "link",        "deps-with-compile",    "ptx-only-target", "ptx-only-device-link", "ptx-input",
     "cubin-input", "default-architecture", "queries",         "same-name-long-link",  "keep"};
 
+/// Rows with a fatbinary step, a device link and an input of each kind.
+constexpr std::string_view kRowsForNewestToolkit[] = {"deps-with-compile", "ptx-only-device-link",
+                                                      "cubin-input"};
+
 struct Row {
-  ToolkitChoice toolkit;
+  std::string_view toolkit;
+  Result<Toolkit> (*find_toolkit)();
   std::string name;
   std::string command;
 };
@@ -22,15 +27,18 @@ std::ostream& operator<<(std::ostream& stream, const Row& row) {
   return stream << row.toolkit << '_' << name;
 }
 
-/// Every row with the user's toolkit; with the older one a sample, or all in a full sweep.
+/// Every row with the user's toolkit; with the others a sample, or all in a full sweep.
 std::vector<Row> rows() {
   std::vector<Row> all;
   const std::string table = read_text(repository_path("tests/command-lines/cases.tsv"));
   for (const std::string& line : ffmafix::split(trim(table), '\n')) {
     const std::vector<std::string> fields = ffmafix::split(line, '\t');
-    all.push_back({ToolkitChoice::user, fields.at(0), fields.at(1)});
+    all.push_back({"user", default_toolkit, fields.at(0), fields.at(1)});
     if (full_sweep() || std::ranges::count(kRowsForOlderToolkit, fields[0]) != 0) {
-      all.push_back({ToolkitChoice::older, fields[0], fields[1]});
+      all.push_back({"older", older_toolkit, fields[0], fields[1]});
+    }
+    if (full_sweep() || std::ranges::count(kRowsForNewestToolkit, fields[0]) != 0) {
+      all.push_back({"newest", newest_toolkit, fields[0], fields[1]});
     }
   }
   return all;
@@ -39,7 +47,7 @@ std::vector<Row> rows() {
 class CommandLine : public Workspace, public testing::WithParamInterface<Row> {
  protected:
   void SetUp() override {
-    FFMAFIX_NEED(const Toolkit toolkit, toolkit_of(GetParam().toolkit));
+    FFMAFIX_NEED(const Toolkit toolkit, GetParam().find_toolkit());
     use(toolkit);
   }
 };

@@ -180,6 +180,20 @@ TEST_F(Wrapper, StrictRefusesOutputThatIsCompiledLater) {
               "lto_80", "axpy.fatbin"));
 }
 
+TEST_F(Wrapper, WarnsOfOutputThatANamedCardWouldCompileLater) {
+  folder_.write("k.cu", "__global__ void k() {}");
+  const auto messages = [&](const std::string& options) {
+    const process::Finished finished = sh(R"("$NVCC" -arch=compute_75 --ptx k.cu )" + options);
+    EXPECT_EQ(finished.code, 0);
+    return finished.err;
+  };
+  const std::string warning = messages("--ffmafix-card=cmp50hx");
+  EXPECT_TRUE(warning.starts_with("ffmafix-nvcc: warning: k.ptx") &&
+              contains(warning, "ffmafix run"))
+      << warning;
+  EXPECT_EQ(messages("--ffmafix-card=cmp50hx --ffmafix-keep-ptx"), "");
+}
+
 TEST_F(Wrapper, ThePrintedPlanWorksWhenReplayedAndFailsWithoutOurStep) {
   folder_.write("replay.sh", R"(sed -n 's/^#\$ //p' | while IFS= read -r line; do
       case $line in

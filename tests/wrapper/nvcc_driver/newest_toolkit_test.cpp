@@ -40,6 +40,26 @@ TEST_F(NewestToolkit, ConcatenatedEntriesAreReadAtEveryDoor) {
                       "stock.o: this link input still holds FFMA", "app"));
 }
 
+TEST_F(NewestToolkit, PruneKeepsTheCubinsThatStandInForPtx) {
+  // No wheel has nvprune. This one keeps all of a file if it is asked for sm_80, and else nothing.
+  folder_.write("tools/nvprune", R"(#!/bin/sh
+    for input; do [ "$before" = -o ] && output=$input; before=$input; done
+    case "$* " in
+      *code=sm_80\ *) cp "$input" "$output" ;;
+      *) echo 'static int unused;' | cc -c -x c - -o "$output" ;;
+    esac)");
+  ASSERT_TRUE(works(R"(chmod +x tools/nvprune; gcc -c plain.c main.cpp
+    "$NVCC" -arch=compute_80 -dc hand.ptx -o ours.o; "$STOCK" -arch=sm_80 -dc hand.ptx -o stock.o)"));
+  const std::string link =
+      R"(PATH="$PWD/tools:$PATH" "$NVCC" --prune -rdc=true --ffmafix-strict -o app )";
+  EXPECT_TRUE(refuses(link + "-arch=sm_90 -Xnvlink --suppress-arch-warning ours.o",
+                      "ours.o: --prune removed all", "app"));
+  EXPECT_TRUE(
+      refuses(link + "-arch=sm_80 stock.o plain.o main.o", "stock.o: this link input", "app"));
+  EXPECT_TRUE(works(link + "-arch=compute_80 ours.o plain.o main.o"));
+  EXPECT_EQ(contents("app"), "sm_80");
+}
+
 TEST_F(NewestToolkit, TileIrIsTreatedAsPtxIs) {
   folder_.write("tile.cu", R"(
     #include "cuda_tile.h"
