@@ -29,8 +29,12 @@ endfunction()
 
 # Sets `result` to the option that names the real nvcc, if the project was given one in any way.
 function(_ffmafix_nvcc_option result)
+  set(in_toolkit "")
+  if(EXISTS "${CUDA_TOOLKIT_ROOT_DIR}/bin/nvcc" AND CUDA_TOOLKIT_ROOT_DIR)
+    set(in_toolkit "${CUDA_TOOLKIT_ROOT_DIR}/bin/nvcc")
+  endif()
   foreach(choice IN ITEMS "${FFMAFIX_NVCC}" "${CMAKE_CUDA_COMPILER}" "$ENV{FFMAFIX_NVCC}"
-                          "$ENV{CUDACXX}")
+                          "$ENV{CUDACXX}" "${CUDA_NVCC_EXECUTABLE}" "${in_toolkit}")
     if(choice AND NOT choice MATCHES "ffmafix-nvcc$")
       set(${result} "--ffmafix-nvcc=${choice}" PARENT_SCOPE)
       return()
@@ -40,8 +44,9 @@ function(_ffmafix_nvcc_option result)
 endfunction()
 
 # Writes a script that calls the wrapper with `options`. As the compiler, it brings them to every
-# call: to compiler detection, try_compile, device links and custom commands too.
-function(_ffmafix_write_launcher file options)
+# call: to compiler detection, try_compile, device links and custom commands too. Sets
+# `versioned` to a copy whose path changes with the script.
+function(_ffmafix_write_launcher file options versioned)
   _ffmafix_nvcc_option(nvcc_option)
   execute_process(COMMAND "${FFMAFIX_WRAPPER}" ${options} ${nvcc_option} --ffmafix-version
     OUTPUT_VARIABLE identity ERROR_VARIABLE problem RESULT_VARIABLE status)
@@ -67,8 +72,27 @@ function(_ffmafix_write_launcher file options)
     file(WRITE "${file}" "${script}")
     execute_process(COMMAND chmod +x "${file}")
   endif()
+  get_filename_component(folder "${file}" DIRECTORY)
+  file(COPY "${file}" DESTINATION "${folder}/${digest}")
+  set(${versioned} "${folder}/${digest}/ffmafix-nvcc" PARENT_SCOPE)
 endfunction()
 
+# Sets a variable, and sets it back whenever a module or the project changes it.
+macro(_ffmafix_pin variable value)
+  set_property(GLOBAL PROPERTY _ffmafix_pinned_${variable} "${value}")
+  set(${variable} "${value}" CACHE FILEPATH "Set by ffmafix.cmake" FORCE)
+  set(${variable} "${value}")
+  variable_watch(${variable} _ffmafix_restore)
+endmacro()
+
+function(_ffmafix_restore variable access)
+  if(access STREQUAL "MODIFIED_ACCESS")
+    get_property(value GLOBAL PROPERTY _ffmafix_pinned_${variable})
+    set(${variable} "${value}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+set(_ffmafix_versioned_launcher "${FFMAFIX_LAUNCHER}")
 get_property(_ffmafix_in_try_compile GLOBAL PROPERTY IN_TRY_COMPILE)
 if(NOT _ffmafix_in_try_compile)
   # Installed, this file is in PREFIX/share/ffmafix; in a checkout, beside build/.
@@ -76,7 +100,17 @@ if(NOT _ffmafix_in_try_compile)
     HINTS "${CMAKE_CURRENT_LIST_DIR}/../../bin" "${CMAKE_CURRENT_LIST_DIR}/../build/bin")
   set(FFMAFIX_LAUNCHER "${CMAKE_BINARY_DIR}/CMakeFiles/ffmafix/ffmafix-nvcc")
   _ffmafix_options(_ffmafix_settings)
-  _ffmafix_write_launcher("${FFMAFIX_LAUNCHER}" "${_ffmafix_settings}")
+  _ffmafix_write_launcher("${FFMAFIX_LAUNCHER}" "${_ffmafix_settings}" _ffmafix_versioned_launcher)
+
+  # FindCUDA takes its headers and libraries from the toolkit of this nvcc.
+  set(CUDA_TOOLKIT_ROOT_DIR_NVCC "${FFMAFIX_NVCC}")
+
+  # These releases look for the toolkit around the compiler. Later ones ask the compiler.
+  if(CMAKE_VERSION VERSION_LESS 3.20)
+    get_filename_component(_ffmafix_toolkit "${FFMAFIX_NVCC}/../.." ABSOLUTE)
+    _ffmafix_pin(CMAKE_CUDA_COMPILER_TOOLKIT_ROOT "${_ffmafix_toolkit}")
+    set(CUDAToolkit_BIN_DIR "${_ffmafix_toolkit}/bin")
+  endif()
 
   # find_package(ffmafix) gets the package that came with this wrapper.
   get_filename_component(_ffmafix_package "${FFMAFIX_WRAPPER}/../../share/cmake/ffmafix" ABSOLUTE)
@@ -90,17 +124,16 @@ if(NOT _ffmafix_in_try_compile)
   endforeach()
 endif()
 
-# The last two are what FindCUDAToolkit and FindCUDA hand to custom commands.
-foreach(_ffmafix_variable IN ITEMS CMAKE_CUDA_COMPILER CUDAToolkit_NVCC_EXECUTABLE
-                                   CUDA_NVCC_EXECUTABLE)
-  set(${_ffmafix_variable} "${FFMAFIX_LAUNCHER}" CACHE FILEPATH "Set by ffmafix.cmake" FORCE)
-  set(${_ffmafix_variable} "${FFMAFIX_LAUNCHER}")
-endforeach()
+set(CMAKE_CUDA_COMPILER "${FFMAFIX_LAUNCHER}" CACHE FILEPATH "Set by ffmafix.cmake" FORCE)
+set(CMAKE_CUDA_COMPILER "${FFMAFIX_LAUNCHER}")
 
-# Once CUDA is enabled, FindCUDAToolkit hides that cache entry behind stock nvcc's path.
-function(_ffmafix_restore_launcher variable access)
-  if(access STREQUAL "MODIFIED_ACCESS")
-    set(${variable} "${FFMAFIX_LAUNCHER}" PARENT_SCOPE)
-  endif()
-endfunction()
-variable_watch(CUDAToolkit_NVCC_EXECUTABLE _ffmafix_restore_launcher)
+# FindCUDAToolkit hands this to custom commands, and would set it to stock nvcc. Before 3.20 it asks
+# it for the toolkit's version only if it is not the compiler itself.
+if(CMAKE_VERSION VERSION_LESS 3.20)
+  _ffmafix_pin(CUDAToolkit_NVCC_EXECUTABLE "${_ffmafix_versioned_launcher}")
+else()
+  _ffmafix_pin(CUDAToolkit_NVCC_EXECUTABLE "${FFMAFIX_LAUNCHER}")
+endif()
+
+# FindCUDA compiles with this one. It sees no compile option of ours, but rebuilds on a new path.
+_ffmafix_pin(CUDA_NVCC_EXECUTABLE "${_ffmafix_versioned_launcher}")

@@ -106,6 +106,14 @@ install_matching_tools() {
   install_cuda "tools-$release" "$release" cuda-nvdisasm cuda-cuobjdump
 }
 
+# The oldest CMake that the toolchain file supports.
+install_oldest_cmake() {
+  [ ! -d "$toolkits/cmake-3.18" ] || return 0
+  note "installing .toolkits/cmake-3.18"
+  pip_install --no-compile --target "$toolkits/cmake-3.18" 'cmake==3.18.*' ||
+    note "going on without .toolkits/cmake-3.18, which needs pip and PyPI"
+}
+
 install_python_linters() {
   [ ! -x "$toolkits/venv/bin/mypy" ] || return 0
   note "installing ruff and mypy into .toolkits/venv"
@@ -125,4 +133,5 @@ if [ "$level" != build ] || ! have nvcc; then install_compiler 12.9 cuda-nvdisas
 [ "$level" != build ] || exit 0
 if have nvcc; then install_matching_tools "$(command -v nvcc)"; fi
 install_newest_toolkit
+install_oldest_cmake
 if [ "$level" = matrix ]; then install_rest_of_matrix; fi

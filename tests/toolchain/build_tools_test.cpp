@@ -9,6 +9,12 @@ Result<std::filesystem::path> tool(std::string_view name) {
   return fail("there is no " + std::string(name), "run toolchain/setup.sh");
 }
 
+Result<std::filesystem::path> oldest_cmake() {
+  const std::filesystem::path cmake = repository_path(".toolkits/cmake-3.18/cmake/data/bin/cmake");
+  if (std::filesystem::exists(cmake)) return cmake;
+  return fail("there is no CMake 3.18", "run toolchain/setup.sh");
+}
+
 class Installed : public Workspace {
  protected:
   void SetUp() override {
@@ -65,6 +71,35 @@ TEST_F(Installed, TheToolchainFileChainsAndRebuildsWhenASettingChanges) {
   EXPECT_TRUE(contains(sh("cmake 'b 1' -DFFMAFIX_MODE=fast").err, "unknown mode 'fast'"));
 }
 
+TEST_F(Installed, TheToolchainFileCoversFindCuda) {
+  folder_.write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.18)
+    project(legacy CXX)
+    find_package(CUDA REQUIRED)
+    cuda_add_executable(app axpy.cu main.cpp OPTIONS -arch=sm_80)
+  )");
+  // FindCUDA prefers this variable to all else.
+  environment_["CUDA_NVCC_EXECUTABLE"] = environment_["STOCK"];
+  ASSERT_TRUE(
+      works(R"(cmake -B b -DCMAKE_TOOLCHAIN_FILE="$SHARE/ffmafix.cmake"; cmake --build b)"));
+  EXPECT_EQ(contents("b/app"), "sm_80");
+  ASSERT_TRUE(works("cmake b -DFFMAFIX_KEEP_PTX=1; cmake --build b"));
+  EXPECT_EQ(contents("b/app"), "compute_80 sm_80") << "a changed setting rebuilds";
+}
+
+TEST_F(Installed, TheOldestCMakeFindsTheToolkitThroughTheToolchainFile) {
+  FFMAFIX_NEED(environment_["CMAKE"], oldest_cmake());
+  folder_.write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.18)
+    project(old CXX CUDA)
+    find_package(CUDAToolkit 12 REQUIRED)
+    add_library(k axpy.cu)
+    target_link_libraries(k CUDA::cudart_static)
+  )");
+  ASSERT_TRUE(works(
+      R"("$CMAKE" -B b -DCMAKE_TOOLCHAIN_FILE="$SHARE/ffmafix.cmake" -DCMAKE_CUDA_ARCHITECTURES=80
+                       "$CMAKE" --build b)"));
+  EXPECT_EQ(contents("b/libk.a"), "sm_80");
+}
+
 TEST_F(Installed, MakeTakesAVariableAFragmentOrALinkOnPath) {
   for (const char* command : {"make NVCC=ffmafix-nvcc CC=ffmafix-nvcc",
                               R"(make -f "$SHARE/ffmafix.mk" -f Makefile FFMAFIX_EXACT='comp*' >log
@@ -91,13 +126,15 @@ TEST_F(Installed, TheKeepWalkThroughEndsWithTheEditedCode) {
   EXPECT_TRUE(contains(text_of("scale-edited"), edited));
 }
 
-TEST_F(Installed, CcacheServesOnlyObjectsOfTheSameSettings) {
+TEST_F(Installed, CcacheServesOnlyObjectsOfTheSameSettingsAndSource) {
   FFMAFIX_NEED(std::ignore, tool("ccache"));
-  EXPECT_TRUE(works(R"sh(touch -d '1 hour ago' axpy.*
-    export CCACHE_DIR="$PWD/cache" CCACHE_COMPILERCHECK='%compiler% --ffmafix-version'
-    compile() { ccache ffmafix-nvcc -arch=sm_80 -c axpy.cu -o "$1"; }
-    compile safe.o; compile again.o; cmp safe.o again.o
+  EXPECT_TRUE(works(R"sh(
+    edit() { printf '#include "axpy.cu"\n#ifndef __CUDA_ARCH__\nint %s;\n#endif\n' $1 >k.cu; touch -d '1 hour ago' k.cu axpy.*; }
+    export CCACHE_DIR="$PWD/cache" CCACHE_COMPILERCHECK='%compiler% --ffmafix-version' CCACHE_DEPEND=1
+    compile() { ccache ffmafix-nvcc -arch=sm_80 -MD -c k.cu -o k.o; mv k.o "$1"; }
+    edit before; compile safe.o; compile again.o; cmp safe.o again.o
     ccache --print-stats | grep '^direct_cache_hit.1$'
+    edit behind; compile edited.o; nm edited.o | grep behind
     export FFMAFIX_CARD=cmp50hx; compile other.o)sh"));
   EXPECT_EQ(contents("safe.o"), "sm_80");
   EXPECT_EQ(contents("other.o"), "compute_80 sm_80:FFMA");
