@@ -8,7 +8,7 @@
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/ir/lift.hpp"
 #include "rewriter/isa/print.hpp"
-#include "rewriter/policy.hpp"
+#include "rewriter/kernel_patterns.hpp"
 #include "rewriter/ptx/module.hpp"
 #include "rewriter/support/text.hpp"
 
@@ -160,11 +160,6 @@ class FunctionLister {
   ListedFunction function_;
 };
 
-bool selects(const ListingOptions& options, const std::string& name) {
-  const auto matches = [&](const std::string& pattern) { return matches_kernel(pattern, name); };
-  return options.kernels.empty() || std::ranges::any_of(options.kernels, matches);
-}
-
 /// As `printable`, but keeps the white space.
 std::string printable_source(std::string_view text) {
   std::string result;
@@ -183,9 +178,10 @@ Result<std::string> list_ptx(ByteView bytes, const ListingOptions& options) {
   FFMAFIX_TRY(const ptx::Module module,
               ptx::read(padded.substr(0, padded.find_last_not_of('\0') + 1)));
   if (options.kernels.empty()) return printable_source(ptx::write(module));
+  const KernelPatterns patterns(options.kernels);
   std::string text;
   for (const ptx::Function& function : module.functions) {
-    if (!selects(options, std::string(function.name))) continue;
+    if (!patterns.matches(std::string(function.name))) continue;
     const auto statements = module.statements.begin();
     text += ptx::write({.statements = {statements + function.first, statements + function.last + 1},
                         .trailing = "\n"});
@@ -204,9 +200,10 @@ Result<Listing> list_cubin(ByteView bytes, const ListingOptions& options) {
         "use nvdisasm");
   }
   FFMAFIX_TRY(const ir::Module module, ir::index_module(std::move(file), *arch));
+  const KernelPatterns patterns(options.kernels);
   for (unsigned next_label = 0; const auto& [index, code] : module.code) {
     const std::string name(cubin::function_name(module.file.sections[index]));
-    if (!selects(options, name)) continue;
+    if (!options.kernels.empty() && !patterns.matches(name)) continue;
     Result<ListedFunction> function = FunctionLister(module, code, next_label).list(options);
     if (!function) return in_kernel(function.error(), name);
     listing.functions.push_back(std::move(*function));

@@ -1,10 +1,6 @@
 #include "rewriter/policy.hpp"
 
-#include <cxxabi.h>
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <memory>
 
 #include <fmt/core.h>
 
@@ -12,39 +8,6 @@
 #include "rewriter/isa/arch.hpp"
 
 namespace ffmafix {
-
-namespace {
-
-/// `void ns::scale<2>(float*)` gives `ns::scale<2>`; a symbol that is not mangled gives itself.
-std::string source_name(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  std::string name = demangled ? demangled.get() : symbol;
-  if (name.starts_with("void ")) name.erase(0, std::size("void"));
-  int depth = 0;
-  while (name.ends_with(')') || (depth > 0 && !name.empty())) {
-    depth += int(name.back() == ')') - int(name.back() == '(');
-    name.pop_back();
-    if (depth == 0) break;
-  }
-  return name;
-}
-
-}  // namespace
-
-bool matches_kernel(const std::string& pattern, const std::string& symbol) {
-  const auto matches = [&](const std::string& name) {
-    return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-  };
-  const std::string name = source_name(symbol);
-  return matches(symbol) || matches(name) || matches(name.substr(0, name.find('<')));
-}
-
-Mode mode_for(const Policy& policy, const std::string& kernel) {
-  const auto matches = [&](const std::string& pattern) { return matches_kernel(pattern, kernel); };
-  return std::ranges::any_of(policy.exact_kernels, matches) ? Mode::exact : policy.mode;
-}
 
 std::string_view name_of(Mode mode) {
   switch (mode) {
@@ -104,6 +67,9 @@ std::string fingerprint(const Policy& policy) {
   for (const unsigned sm : policy.allowed_sms) text += fmt::format(" allow={}", sm);
   for (const std::string& pattern : policy.exact_kernels) {
     text += fmt::format(" exact={}:{}", pattern.size(), pattern);
+  }
+  for (const std::string& symbol : policy.exact_functions) {
+    text += fmt::format(" function={}:{}", symbol.size(), symbol);
   }
   return text;
 }

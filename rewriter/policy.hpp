@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,8 +30,10 @@ struct Card {
 struct Policy {
   Mode mode = Mode::safe;
   Rules rules;
-  /// Shell patterns for the kernels that are exact in any mode.
+  /// Shell patterns for the kernels that are exact in any mode, with all that they call.
   std::vector<std::string> exact_kernels;
+  /// The symbols of functions that those kernels call from other units.
+  std::set<std::string> exact_functions;
   /// If cards are named, code that none of them can run passes untouched. See `for_cards`.
   std::optional<std::vector<Card>> cards;
   /// Unsupported architectures that pass untouched instead of being refused.
@@ -45,13 +48,6 @@ Policy for_cards(Policy policy, std::vector<Card> cards);
 
 /// `policy` narrowed to the cards that can run a cubin for `sm`, as a mixed rig needs.
 Policy for_architecture(const Policy& policy, unsigned sm);
-
-/// Whether a shell pattern matches a kernel's symbol, its C++ name (`ns::scale<2>`), or that name
-/// without template arguments.
-bool matches_kernel(const std::string& pattern, const std::string& symbol);
-
-/// The policy's mode, or `exact` for a kernel that it names.
-Mode mode_for(const Policy& policy, const std::string& kernel);
 
 enum class Treatment { rewrite, pass, refuse };
 

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "rewriter/kernel_patterns.hpp"
 #include "rewriter/support/text.hpp"
 
 namespace ffmafix {
@@ -63,7 +64,13 @@ std::vector<std::string> items_of(const Settings& settings, std::string_view nam
   return items;
 }
 
+std::vector<std::string> patterns_of(const Settings& settings, std::string_view name) {
+  const auto found = settings.find(name);
+  return split_patterns(found == settings.end() ? "" : join(found->second, ";"));
+}
+
 std::string text_of(const Settings& settings, const Option& option) {
+  if (option.name == "exact") return join_patterns(patterns_of(settings, option.name));
   return option.repeatable ? join(items_of(settings, option.name), ",")
                            : value_of(settings, option.name);
 }
@@ -76,7 +83,7 @@ Result<Policy> resolve_policy(const Settings& settings) {
     policy = for_cards(policy, std::move(cards));
   }
   FFMAFIX_CHECK(apply_choices(policy, settings));
-  policy.exact_kernels = items_of(settings, "exact");
+  policy.exact_kernels = patterns_of(settings, "exact");
   FFMAFIX_CHECK(allow_architectures(policy, items_of(settings, "allow-arch")));
   return policy;
 }

@@ -47,6 +47,9 @@ std::string value_of(const Settings& settings, std::string_view name);
 /// The values of a repeatable option, one by one.
 std::vector<std::string> items_of(const Settings& settings, std::string_view name);
 
+/// The same for patterns of kernels, whose brackets may hold commas.
+std::vector<std::string> patterns_of(const Settings& settings, std::string_view name);
+
 /// An option's values as one text, fit for its variable; "" if it has none.
 std::string text_of(const Settings& settings, const Option& option);
 

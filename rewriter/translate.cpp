@@ -5,10 +5,11 @@
 #include "rewriter/analysis/sensitivity.hpp"
 #include "rewriter/check/check.hpp"
 #include "rewriter/cubin/target.hpp"
+#include "rewriter/exact_functions.hpp"
 #include "rewriter/ir/install.hpp"
 #include "rewriter/ir/lift.hpp"
 #include "rewriter/passes/exact_ffma.hpp"
-#include "rewriter/passes/kept_mark.hpp"
+#include "rewriter/passes/marks.hpp"
 #include "rewriter/passes/replace_dp4a.hpp"
 #include "rewriter/passes/split_ffma.hpp"
 #include "rewriter/support/parallel.hpp"
@@ -16,7 +17,22 @@
 namespace ffmafix {
 namespace {
 
+using passes::Loss;
+
 enum class Fate { split, exact, kept };
+
+/// What is to be done with one code section.
+struct Job {
+  const ir::CodeSection* code = nullptr;
+  Rules rules;
+  Mode mode = Mode::safe;
+  Loss earlier_loss = Loss::none;
+};
+
+struct Decision {
+  std::vector<Fate> fates;  ///< by origin
+  Loss loss = Loss::none;
+};
 
 unsigned count_words(ByteView code, bool (*matches)(isa::Word)) {
   unsigned count = 0;
@@ -35,43 +51,47 @@ KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& 
   return report;
 }
 
-/// Decides what becomes of each FFMA, by origin, and reports it.
-std::vector<Fate> decide(const ir::Function& function, Mode mode, KernelReport& report) {
-  const bool discerns = mode == Mode::safe || mode == Mode::throttled;
+/// Decides what becomes of each FFMA, and reports it.
+Decision decide(const ir::Function& function, Mode mode, KernelReport& report) {
   const bool judged_before = passes::has_kept_ffmas_mark(function);
+  // Mode split only needs them for the mark of its loss.
   analysis::Sensitivity sensitive;
-  if (discerns && !judged_before) sensitive = analysis::find_sensitive_ffmas(function);
+  if (mode != Mode::exact && !judged_before) sensitive = analysis::find_sensitive_ffmas(function);
 
-  std::vector<Fate> fates(function.original_instructions, Fate::kept);
+  Decision decision{std::vector<Fate>(function.original_instructions, Fate::kept)};
   for (const ir::Block& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
       if (!isa::is_ffma(instruction.word)) continue;
       const ir::Origin origin = *instruction.origin;
-      if (discerns && judged_before) sensitive[origin] = "kept-before";
+      if (judged_before) sensitive[origin] = "kept-before";
+      const bool is_sensitive = sensitive.contains(origin);
+      const bool lossless = passes::split_is_exact(instruction);
       Fate fate = mode == Mode::exact ? Fate::exact : Fate::split;
-      if (const auto found = sensitive.find(origin); found != sensitive.end()) {
-        report.sensitive.push_back({ir::input_offset(origin), found->second});
-        fate = mode == Mode::safe || passes::split_is_exact(instruction) ? Fate::exact : Fate::kept;
+      if (is_sensitive && (mode == Mode::safe || mode == Mode::throttled)) {
+        report.sensitive.push_back({ir::input_offset(origin), sensitive[origin]});
+        fate = mode == Mode::safe || lossless ? Fate::exact : Fate::kept;
       }
       report.ffma_split += fate == Fate::split ? 1 : 0;
       report.ffma_exact += fate == Fate::exact ? 1 : 0;
-      const bool cheap = fate == Fate::exact && passes::split_is_exact(instruction);
-      fates[unsigned(origin)] = cheap ? Fate::split : fate;
+      if (fate == Fate::split && !lossless) {
+        decision.loss = std::max(decision.loss, is_sensitive ? Loss::sensitive : Loss::ordinary);
+      }
+      decision.fates[unsigned(origin)] = fate == Fate::exact && lossless ? Fate::split : fate;
     }
   }
-  return fates;
+  return decision;
 }
 
 /// The passes, in order. Returns whether any had work.
-Result<bool> rewrite(ir::Function& function, const Policy& policy, KernelReport& report) {
-  std::vector<Fate> fates;
-  if (policy.rules.ffma) fates = decide(function, mode_for(policy, function.name), report);
+Result<bool> rewrite(ir::Function& function, const Job& job, KernelReport& report) {
+  const Decision decision = job.rules.ffma ? decide(function, job.mode, report) : Decision{};
+  const std::vector<Fate>& fates = decision.fates;
   const auto with_fate = [&](Fate fate) {
     return [&fates, fate](const ir::Instruction& instruction) {
       return isa::is_ffma(instruction.word) && fates[unsigned(*instruction.origin)] == fate;
     };
   };
-  const bool replaces_dp4a = policy.rules.dp4a && report.dp4a_found != 0;
+  const bool replaces_dp4a = job.rules.dp4a && report.dp4a_found != 0;
   const unsigned replaced_ffmas = report.ffma_split + report.ffma_exact;
 
   // The split comes first: it gains most from long blocks and from free registers.
@@ -82,20 +102,22 @@ Result<bool> rewrite(ir::Function& function, const Policy& policy, KernelReport&
   if (std::ranges::count(fates, Fate::exact) != 0) {
     FFMAFIX_CHECK(passes::make_ffma_exact(function, with_fate(Fate::exact)));
   }
-  if (replaced_ffmas != 0 && replaced_ffmas != report.ffma_found) passes::mark_kept_ffmas(function);
+  const bool keeps_some = replaced_ffmas != 0 && replaced_ffmas != report.ffma_found;
+  if (keeps_some) passes::mark_kept_ffmas(function);
+  if (keeps_some || decision.loss != Loss::none) {
+    passes::mark_loss(function, std::max(job.earlier_loss, decision.loss));
+  }
   return replaces_dp4a || replaced_ffmas != 0;
 }
 
 /// New code for one section, or nothing if it stays as it is.
-Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& module,
-                                                         const ir::CodeSection& code,
-                                                         const Policy& policy,
+Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& module, const Job& job,
                                                          KernelReport& report) {
-  const bool has_work = (policy.rules.ffma && report.ffma_found != 0) ||
-                        (policy.rules.dp4a && report.dp4a_found != 0);
+  const bool has_work =
+      (job.rules.ffma && report.ffma_found != 0) || (job.rules.dp4a && report.dp4a_found != 0);
   if (!has_work) return std::nullopt;
-  FFMAFIX_TRY(ir::Function function, ir::lift(module, code));
-  FFMAFIX_TRY(const bool changed, rewrite(function, policy, report));
+  FFMAFIX_TRY(ir::Function function, ir::lift(module, *job.code));
+  FFMAFIX_TRY(const bool changed, rewrite(function, job, report));
   if (!changed) return std::nullopt;
   ir::EmittedCode emitted = ir::emit(function);
   report.ffma_left = count_words(emitted.bytes, isa::is_ffma);
@@ -106,23 +128,40 @@ Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& modul
   return emitted;
 }
 
-Result<ir::NewCode> translate_sections(const ir::Module& module, const Policy& policy,
+/// Gives each section its mode, and notes where an earlier rewrite has lost what that mode keeps.
+Result<std::vector<Job>> plan_jobs(const ir::Module& module, const Policy& policy,
+                                   Shortfalls& shortfalls) {
+  FFMAFIX_TRY(const auto exact, find_exact_functions(module.file, policy, shortfalls));
+  std::vector<Job> jobs;
+  for (const auto& [index, code] : module.code) {
+    const cubin::Section& section = module.file.sections[index];
+    const std::string name(cubin::function_name(section));
+    const Mode mode = exact.contains(name) ? Mode::exact : policy.mode;
+    const Loss loss = passes::marked_loss(section.data);
+    if (mode == Mode::exact && loss != Loss::none) {
+      shortfalls.split.insert(name);
+    } else if (policy.rules.ffma && mode != Mode::split && loss == Loss::sensitive) {
+      shortfalls.sensitive_split.insert(name);
+    }
+    jobs.push_back({&code, policy.rules, mode, loss});
+  }
+  return jobs;
+}
+
+Result<ir::NewCode> translate_sections(const ir::Module& module, const std::vector<Job>& jobs,
                                        unsigned threads, std::vector<KernelReport>& reports) {
-  std::vector<const ir::CodeSection*> sections;
-  sections.reserve(module.code.size());
-  for (const auto& [index, code] : module.code) sections.push_back(&code);
-  reports.resize(sections.size());
-  std::vector<std::optional<ir::EmittedCode>> emitted(sections.size());
-  FFMAFIX_CHECK(for_each_index(sections.size(), threads, [&](std::size_t i) -> Status {
-    reports[i] = report_as_is(module.file.sections[sections[i]->index], *sections[i]);
-    auto code = translate_section(module, *sections[i], policy, reports[i]);
+  reports.resize(jobs.size());
+  std::vector<std::optional<ir::EmittedCode>> emitted(jobs.size());
+  FFMAFIX_CHECK(for_each_index(jobs.size(), threads, [&](std::size_t i) -> Status {
+    reports[i] = report_as_is(module.file.sections[jobs[i].code->index], *jobs[i].code);
+    auto code = translate_section(module, jobs[i], reports[i]);
     if (!code) return in_kernel(code.error(), reports[i].name);
     emitted[i] = std::move(*code);
     return {};
   }));
   ir::NewCode new_code;
-  for (std::size_t i = 0; i < sections.size(); ++i) {
-    if (emitted[i]) new_code.emplace(sections[i]->index, std::move(*emitted[i]));
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (emitted[i]) new_code.emplace(jobs[i].code->index, std::move(*emitted[i]));
   }
   return new_code;
 }
@@ -144,8 +183,9 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
 
   const Policy policy = for_architecture(given, target.sm);
   FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
+  FFMAFIX_TRY(const std::vector<Job> jobs, plan_jobs(module, policy, report.shortfalls));
   FFMAFIX_TRY(const ir::NewCode new_code,
-              translate_sections(module, policy, threads, report.kernels));
+              translate_sections(module, jobs, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
   FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), new_code));
   if (auto checked = check::verify(bytes, rewritten, threads); !checked) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rewriter/policy.hpp"
+#include "rewriter/shortfalls.hpp"
 #include "rewriter/support/bytes.hpp"
 #include "rewriter/support/error.hpp"
 
@@ -42,6 +43,8 @@ struct CubinReport {
   std::string architecture;  ///< "sm_90a"
   Outcome outcome = Outcome::unchanged;
   std::vector<KernelReport> kernels;
+  /// The door has to tell the user of these.
+  Shortfalls shortfalls;
 };
 
 struct Translation {

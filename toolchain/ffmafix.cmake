@@ -120,6 +120,7 @@ if(NOT _ffmafix_in_try_compile)
 
   # Build tools and ccache see only the compile line, so a changed setting has to change that too.
   foreach(_ffmafix_option IN LISTS _ffmafix_settings)
+    string(REPLACE ">" "$<ANGLE-R>" _ffmafix_option "${_ffmafix_option}")
     add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${_ffmafix_option}>")
   endforeach()
 endif()

@@ -65,7 +65,9 @@ TEST_F(Installed, TheToolchainFileChainsAndRebuildsWhenASettingChanges) {
   EXPECT_EQ(contents("b 1/hand.cubin"), "sm_80");
 
   // That card cannot run sm_80 code, so every step has to leave it as it is.
-  ASSERT_TRUE(works("cmake 'b 1' -DFFMAFIX_CARD=cmp50hx; cmake --build 'b 1'"));
+  ASSERT_TRUE(
+      works("cmake 'b 1' -DFFMAFIX_CARD=cmp50hx '-DFFMAFIX_EXACT=k<float, 4>(int*)';"
+            "cmake --build 'b 1'"));
   EXPECT_EQ(contents("b 1/polynomial"), "compute_80 sm_80 sm_80:FFMA");
   EXPECT_EQ(contents("b 1/hand.cubin"), "sm_80:FFMA");
   EXPECT_TRUE(contains(sh("cmake 'b 1' -DFFMAFIX_MODE=fast").err, "unknown mode 'fast'"));

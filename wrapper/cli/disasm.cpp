@@ -16,7 +16,7 @@ namespace {
 class Disassembly {
  public:
   explicit Disassembly(const Invocation& invocation)
-      : options_{items_of(invocation.settings, "kernel"), invocation.has("control"),
+      : options_{patterns_of(invocation.settings, "kernel"), invocation.has("control"),
                  invocation.has("live")},
         architectures_(items_of(invocation.settings, "arch")),
         in_colour_(isatty(STDOUT_FILENO) != 0 && process::variable("NO_COLOR").empty() &&

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/exact_functions.hpp"
 #include "rewriter/support/file_metadata.hpp"
 #include "rewriter/support/text.hpp"
 #include "wrapper/cli/audit_text.hpp"
@@ -98,6 +99,24 @@ Status write_results(const Rewrite& result, const fs::path& input, const fs::pat
   return {};
 }
 
+/// Also warns of each pattern that matches nothing.
+Policy with_callees_across_units(ByteView file, const std::string& name, Policy policy) {
+  ExactSelection selection = select_exact_functions(file, policy);
+  for (const std::string& pattern : selection.unmatched_patterns) {
+    print_warning({fmt::format("the pattern '{}' of --exact matches no kernel", pattern),
+                   "use a name that `ffmafix audit` lists for this file", name});
+  }
+  policy.exact_functions = std::move(selection.functions);
+  return policy;
+}
+
+Exit tell_shortfalls(const Report& report, const std::string& file) {
+  Shortfalls all;
+  for (const ReportedCubin& cubin : report.cubins) all.add(cubin.report.shortfalls);
+  for (const Error& message : all.messages()) print_warning(in_file(message, file).value());
+  return all.has_loss() ? Exit::finding : Exit::success;
+}
+
 Result<Exit> rewrite(const Invocation& invocation) {
   const std::string& input = invocation.operands.front();
   const std::string output = output_path(value_of(invocation.settings, "output"));
@@ -108,10 +127,12 @@ Result<Exit> rewrite(const Invocation& invocation) {
   const std::string report = output_path(value_of(invocation.settings, "report"));
   FFMAFIX_CHECK(check_json_output(report, {input, output}));
   FFMAFIX_TRY(const MappedFile file, MappedFile::open(input));
-  FFMAFIX_TRY(const Rewrite result, rewrite_with_progress(file.bytes(), input, invocation.policy));
+  const Policy policy = with_callees_across_units(file.bytes(), input, invocation.policy);
+  FFMAFIX_TRY(const Rewrite result, rewrite_with_progress(file.bytes(), input, policy));
   FFMAFIX_CHECK(write_results(result, input, output, report));
   print_message(fmt::format("{}: {}\n", printable(output), summary_of(result)));
-  if (result.left.empty()) return Exit::success;
+  const Exit exit = tell_shortfalls(result.report, input);
+  if (result.left.empty()) return exit;
   print_message(fmt::format(
       "ffmafix: {} is not clean: this code cannot be rewritten on disk\n{}"
       "  to fix: start the program with `ffmafix run`, which rewrites code as it loads\n",

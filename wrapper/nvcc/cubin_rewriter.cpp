@@ -4,6 +4,7 @@
 
 #include "rewriter/support/file.hpp"
 #include "rewriter/support/parallel.hpp"
+#include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/plan.hpp"
 
 namespace ffmafix::nvcc {
@@ -43,7 +44,15 @@ Result<ReportedCubin> CubinRewriter::rewrite(const std::string& from, const std:
       translate(substitute ? substitute->cubin : generated, policy_, usable_cores());
   if (!translation) return in_file(translation.error(), name);
   FFMAFIX_CHECK(write_file(to, translation->cubin));
+  warn_of(translation->report.shortfalls, name);
   return ReportedCubin{name, std::move(translation->report)};
+}
+
+void CubinRewriter::warn_of(const Shortfalls& shortfalls, const std::string& file) {
+  const std::lock_guard lock(mutex_);
+  for (const Error& error : shortfalls.messages()) {
+    if (warned_.insert(error.cause).second) print_problem("warning", in_file(error, file).value());
+  }
 }
 
 Result<const Substitute*> CubinRewriter::substitute_for(ByteView generated) {

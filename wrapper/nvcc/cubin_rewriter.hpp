@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,9 @@ class CubinRewriter {
   Result<ReportedCubin> rewrite(const std::string& from, const std::string& to);
 
  private:
+  /// Once, however many architectures the build has.
+  void warn_of(const Shortfalls& shortfalls, const std::string& file);
+
   /// Null if `generated` has none.
   Result<const Substitute*> substitute_for(ByteView generated);
 
@@ -41,6 +45,7 @@ class CubinRewriter {
   std::vector<Substitute> substitutes_;
   std::vector<bool> used_;
   std::size_t steps_left_;
+  std::set<std::string> warned_;
   std::mutex mutex_;
 };
 

@@ -44,10 +44,12 @@ class DefaultFloatingPoint {
   std::fenv_t saved_{};
 };
 
-Result<CacheEntry> translate_payload(const container::Payload& payload, const Policy& policy) {
+Result<CacheEntry> translate_payload(const container::Payload& payload, const Policy& policy,
+                                     std::vector<Error>& warnings) {
   const DefaultFloatingPoint environment;
   FFMAFIX_TRY(const Bytes cubin, unpack(payload));
   FFMAFIX_TRY(Translation translation, translate(cubin, policy, usable_cores()));
+  warnings = translation.report.shortfalls.messages();
   CacheEntry entry{summarise(translation.report)};
   if (entry.summary.outcome == Outcome::rewritten) {
     entry.cubin = Shared::own(std::move(translation.cubin));
@@ -189,7 +191,11 @@ Result<Translated> Interceptor::translate_cached(const container::Payload& cubin
     return Translated{std::move(*entry), true};
   }
   const std::shared_lock no_fork(translating_);
-  FFMAFIX_TRY(CacheEntry entry, translate_payload(cubin, *policy_));
+  std::vector<Error> warnings;
+  FFMAFIX_TRY(CacheEntry entry, translate_payload(cubin, *policy_, warnings));
+  for (const Error& warning : warnings) say("warning: ", warning);
+  // The cache holds no warnings, and the next run has to give them too.
+  if (!warnings.empty()) return Translated{std::move(entry), false};
   if (const Status stored =
           cache_ ? cache_->store(key, entry.summary, entry.cubin.bytes) : Status();
       !stored) {

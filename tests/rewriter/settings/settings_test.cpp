@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "rewriter/kernel_patterns.hpp"
 #include "rewriter/report.hpp"
 #include "rewriter/support/text.hpp"
 
@@ -59,6 +60,93 @@ TEST(Settings, AMistakeIsNamed) {
     ASSERT_FALSE(policy) << value;
     EXPECT_TRUE(policy.error().cause.starts_with(cause)) << policy.error().cause;
   }
+}
+
+/// Symbols as nvcc makes them, under a letter each.
+constexpr std::pair<char, const char*> kSymbols[] = {
+    {'a', "a"},
+    {'b', "_Z1bPf"},
+    {'d', "_Z1bPd"},
+    {'g', "_ZN2ns4gemmIfLi4EEEvPT_PKf"},
+    {'h', "_ZN2ns4gemmI6__halfLi8EEEvPT_PKf"},
+    {'i', "_ZN2ns2v13inlEv"},
+    {'t', "_ZN2ns2tbILj4ELb1EhLln3ELc97EEEvPT1_jym"},
+    {'e', "_ZN2ns2enILNS_1EE1ELNS_1FE1ENS_1WINS3_IiEEEEEEvPfPFviE"},
+    {'f', "_Z2eiIfENSt9enable_ifIXeqstT_Li4EEvE4typeEPS1_"},
+    {'l', "_Z3lamIZ2govEUlvE_EvT_"},
+    {'n', "_ZN36_GLOBAL__N__00805a9c_4_n_cu_8427e0cc4anonEPf"},
+    {'s', "__nv_static_25__00805a9c_4_n_cu_8427e0cc__Z4statPf"},
+    {'p', "_ZN34_INTERNAL_00805a9c_4_n_cu_8427e0cc2sfEf"}};
+
+/// The letters of the symbols that `--exact` selects. They must be the same through its variable.
+std::string selected(std::vector<std::string> values) {
+  const Settings settings = {{"exact", std::move(values)}};
+  const std::vector<std::string> patterns = resolve_policy(settings)->exact_kernels;
+  const Option option{.name = "exact", .repeatable = true};
+  EXPECT_EQ(resolve_policy({{"exact", {text_of(settings, option)}}})->exact_kernels, patterns);
+  std::string letters;
+  for (const auto& [letter, symbol] : kSymbols) {
+    if (KernelPatterns(patterns).matches(symbol)) letters += letter;
+  }
+  return letters;
+}
+
+TEST(ExactKernels, MatchAsPeopleAndToolsWriteThem) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"a, b", "abd"},
+      {" a  inl ", "ai"},
+      {"a;inl\r\nstat\r\n", "ais"},
+      {"gemm", "gh"},
+      {"::NS::Gemm", "gh"},
+      {"ns::inl", "i"},
+      {"ns::gemm<float, 4>", "g"},
+      {"gemm <float,4>, a", "ag"},
+      {"gemm<half>", "h"},
+      {"gemm<*, 8>", "h"},
+      {"\"gemm<float, 4>\"", "g"},
+      {"tb<4, true, uint8_t, -3, 97>", "t"},
+      {"en<1, 1, W<W<int>>>", "e"},
+      {"b(float*)", "b"},
+      {"__global__ void b(double *__restrict__ p)", "d"},
+      {"extern \"C\" __global__ void a(float* p, int n)", "a"},
+      {"anon, stat, sf, ei, lam", "flnsp"},
+      {"(anonymous namespace)::*", "n"},
+      // c++filt
+      {"void ns::gemm<float, 4>(float*, float const*)", "g"},
+      {"void ns::tb<4u, true, unsigned char, -3l, (char)97>(unsigned char*, unsigned int, "
+       "unsigned long long, unsigned long)",
+       "t"},
+      {"void ns::en<(ns::E)1, (ns::F)1, ns::W<ns::W<int> > >(float*, void (*)(int))", "e"},
+      {"std::enable_if<(sizeof (float))==(4), void>::type ei<float>(float*)", "f"},
+      {"void lam<go()::{lambda()#1}>(go()::{lambda()#1})", "l"},
+      {"(anonymous namespace)::anon(float*)", "n"},
+      // cu++filt and Nsight
+      {"void ns::gemm<float, (int)4>(T1 *, const float *)", "g"},
+      {"void tb<(unsigned int)4, (bool)1, unsigned char, (long)-3, (char)97>(T3 *, unsigned int, "
+       "unsigned long long, unsigned long)",
+       "t"},
+      {"<unnamed>::anon(float *), unnamed>::anon", "n"},
+      // nvdisasm
+      {".text._Z1bPf:", "b"},
+      {"_Z4statPf", "s"},
+      // Near misses
+      {"gem, other::gemm, gemm<float, 8>, gemm<double>, b(int), b(float*, int), ns", ""}};
+  for (const auto& [pattern, letters] : cases) EXPECT_EQ(selected({pattern}), letters) << pattern;
+}
+
+TEST(ExactKernels, MatchAsInTheFirstRelease) {
+  EXPECT_EQ(selected({"ns::gemm<float? 4>"}), "g");
+  EXPECT_EQ(selected({"ns::gemm<float*,a"}), "ag");
+  EXPECT_EQ(selected({"ns::gemm<float*", "*97>"}), "gt");
+  EXPECT_EQ(selected({"*unsigned char*"}), "t");
+  EXPECT_EQ(selected({"_Z1bP[a-e]"}), "d");
+  EXPECT_EQ(selected({"ns::*"}), "ghite");
+}
+
+TEST(ExactKernels, EachNameThatMatchesNothingIsTold) {
+  const KernelPatterns patterns(split_patterns("a typo, void b(float*), gemm<int, 4>"));
+  EXPECT_EQ(join(patterns.unmatched({"a", "_Z1bPf", kSymbols[3].second}), "|"),
+            "typo|gemm<int, 4>");
 }
 
 TEST(Report, HoldsAnyNameAsValidJson) {

@@ -92,8 +92,6 @@ TEST_F(Translate, MakesNamedKernelsExactByTheirSourceNames) {
       must(translate(cubin, {.mode = Mode::split, .exact_kernels = {"evaluate<4?>"}}));
   EXPECT_EQ(report_of(translation, "_Z8evaluateILi40EEvPKfPfi").ffma_split, 0U);
   EXPECT_EQ(report_of(translation, "_Z8evaluateILi2EEvPKfPfi").ffma_exact, 0U);
-  EXPECT_TRUE(matches_kernel("evaluate", "_Z8evaluateILi2EEvPKfPfi"));
-  EXPECT_FALSE(matches_kernel("eval", "_Z8evaluateILi2EEvPKfPfi"));
 }
 
 TEST_F(Translate, RefusesAnUnknownAttributeByItsCode) {

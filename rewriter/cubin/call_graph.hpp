@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "rewriter/cubin/elf.hpp"
+
+namespace ffmafix::cubin {
+
+struct GraphFunction {
+  /// False for a function of another unit or of the driver.
+  bool is_defined = false;
+  bool is_kernel = false;
+  bool address_taken = false;
+  bool calls_pointer = false;
+  /// Those that it calls or launches, or whose address it takes.
+  std::set<std::string> callees;
+};
+
+/// The functions that have a code section or are called in another unit, by symbol. A subroutine
+/// within a section counts as part of that section's function.
+using CallGraph = std::map<std::string, GraphFunction>;
+
+/// Reads `.nv.callgraph`, from which the linker sizes registers and stacks. Without that section,
+/// any function may call any other.
+Result<CallGraph> read_call_graph(const Cubin& cubin);
+
+}  // namespace ffmafix::cubin
