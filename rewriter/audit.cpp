@@ -66,7 +66,10 @@ Status inspect_ptx(ByteView bytes, const Policy& policy, ImageAudit& audit) {
 
 Status inspect_tile_ir(ByteView bytes, ImageAudit& audit) {
   const auto module = container::leading_tile_ir(bytes);
-  if (!module) return container::damaged("Tile IR", "its sections cannot be read");
+  if (!module ||
+      as_text(bytes).find_first_not_of('\0', module->bytes.size()) != std::string_view::npos) {
+    return container::damaged("Tile IR", "its sections cannot be read");
+  }
   if (module->has_code) {
     audit.uninspected = "the driver could still compile it, and make FFMA of it";
   }

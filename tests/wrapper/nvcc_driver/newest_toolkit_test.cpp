@@ -88,6 +88,10 @@ TEST_F(NewestToolkit, TileIrIsTreatedAsPtxIs) {
     EXPECT_EQ(audited.code, 1) << file;
     EXPECT_THAT(audited.out, AllOf(HasSubstr("Tile IR"), HasSubstr("could still compile it")));
   }
+  std::string ends_early = text_of("tile.tilebc");
+  ends_early[12] = 0;  // the id of its first section
+  folder_.write("damaged", ends_early);
+  EXPECT_EQ(sh("ffmafix audit damaged").code, 2);
   EXPECT_EQ(sh("ffmafix rewrite alone -o out").code, 1);
   EXPECT_THAT(sh("ffmafix rewrite tile.tilebc -o out").err, HasSubstr("this is Tile IR"));
   EXPECT_TRUE(refuses(R"("$NVCC" --ffmafix-strict -arch=sm_80 data.o plain.c main.cpp -o app)",
