@@ -85,7 +85,7 @@ Result<std::set<std::string>> find_exact_functions(const cubin::Cubin& cubin, co
 ExactSelection select_exact_functions(ByteView file, const Policy& policy) {
   if (policy.exact_kernels.empty()) return {};
   const std::vector<Image> images = find_images(file).value_or(std::vector<Image>{});
-  std::set<std::string> symbols;
+  std::set<std::string> symbols, linked;
   CallGraph units;
   std::mutex mutex;
   std::ignore = for_each_image(images, [&](std::size_t i, unsigned) -> Status {
@@ -94,14 +94,17 @@ ExactSelection select_exact_functions(ByteView file, const Policy& policy) {
     Result<CallGraph> graph = cubin.and_then(cubin::read_call_graph);
     if (!graph) return {};
     const std::lock_guard lock(mutex);
-    for (const auto& [name, function] : *graph) symbols.insert(name);
+    for (const auto& [name, function] : *graph) {
+      symbols.insert(name);
+      if (function.calls_pointer && !is_relocatable(*cubin)) linked.insert(name);
+    }
     if (is_relocatable(*cubin)) link_into(units, std::move(*graph));
     return {};
   });
   const KernelPatterns patterns(policy.exact_kernels);
   ExactSelection selection{
       reachable_from(units, [&](const std::string& symbol) { return patterns.matches(symbol); }),
-      patterns.unmatched({symbols.begin(), symbols.end()})};
+      std::move(linked), patterns.unmatched({symbols.begin(), symbols.end()})};
   std::erase_if(selection.functions, [&](const auto& name) { return !units.at(name).is_defined; });
   return selection;
 }

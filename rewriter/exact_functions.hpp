@@ -15,6 +15,8 @@ Result<std::set<std::string>> find_exact_functions(const cubin::Cubin& cubin, co
 struct ExactSelection {
   /// For Policy::exact_functions: those that are reached from unit to unit, as in an archive.
   std::set<std::string> functions;
+  /// A program also holds the units of its linked code. These callers cannot leave the file.
+  std::set<std::string> linked_pointer_callers;
   std::vector<std::string> unmatched_patterns;
 };
 

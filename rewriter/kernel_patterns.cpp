@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 
 #include "rewriter/support/text.hpp"
 
@@ -81,63 +80,71 @@ std::string join_patterns(const std::vector<std::string>& patterns) {
 }
 
 /// The ways to write one function.
-struct KernelPatterns::Spellings {
+class KernelPatterns::Spellings {
+ public:
   explicit Spellings(const std::string& symbol)
-      : symbols{symbol, std::string(without_unit_prefix(symbol))} {
-    const std::string signature = demangle(symbols[1]);
+      : symbol_(symbol), plain_symbol_(without_unit_prefix(symbol)) {
+    const std::string signature = demangle(plain_symbol_);
     const std::vector<std::string> words = names_in(signature);
-    parsed = read_source_name(words.empty() ? signature : words.back());
-    qualified = join(parsed.parts, "::");
-    printed = {without_signature(signature),
-               without_template_arguments(without_signature(signature))};
+    printed_ = without_signature(signature);
+    parsed_ = read_source_name(words.empty() ? signature : words.back());
+    qualified_ = join(parsed_.parts, "::");
   }
 
-  std::array<std::string, 2> symbols, printed;
-  SourceName parsed;
-  std::string qualified;
+  bool match(const Pattern& pattern) const {
+    return fits(pattern.text, symbol_) || fits(pattern.text, printed_) ||
+           fits(pattern.text, without_template_arguments(printed_));
+  }
+
+  bool match(const Name& name) const {
+    if (fits(name.text, symbol_, FNM_CASEFOLD) || fits(name.text, plain_symbol_, FNM_CASEFOLD)) {
+      return true;
+    }
+    return parameters_fit(name.parsed.parameters, parsed_.parameters) &&
+           (parts_fit(name.parsed.parts, parsed_.parts) ||
+            fits(join(name.parsed.parts, "::"), qualified_));
+  }
+
+ private:
+  std::string symbol_, plain_symbol_, printed_, qualified_;
+  SourceName parsed_;
 };
 
-KernelPatterns::KernelPatterns(const std::vector<std::string>& patterns) : patterns_(patterns) {
-  for (std::size_t i = 0; i < patterns.size(); ++i) {
-    std::vector<std::string> names = names_in(undecorated(patterns[i]));
+KernelPatterns::KernelPatterns(const std::vector<std::string>& patterns) {
+  for (const std::string& text : patterns) {
+    std::vector<std::string> names = names_in(undecorated(text));
     // Spaces after a bracket that stays open are part of one name.
-    const bool is_open =
-        std::ranges::count(patterns[i], '<') > std::ranges::count(patterns[i], '>');
-    if (names.empty() || (is_open && !patterns[i].ends_with(')'))) names = {patterns[i]};
+    const bool is_open = std::ranges::count(text, '<') > std::ranges::count(text, '>');
+    if (names.empty() || (is_open && !text.ends_with(')'))) names = {text};
+    Pattern& pattern = patterns_.emplace_back(Pattern{text});
     for (const std::string& name : names) {
-      names_.push_back({undecorated(name), read_source_name(undecorated(name)), i});
+      pattern.names.push_back({undecorated(name), read_source_name(undecorated(name))});
     }
   }
 }
 
-bool KernelPatterns::matches(const Name& name, const Spellings& function) const {
-  const std::string& pattern = patterns_[name.pattern];
-  const auto as_symbol = [&](const std::string& symbol) {
-    return fits(pattern, symbol) || fits(name.text, symbol, FNM_CASEFOLD);
-  };
-  const auto as_printed = [&](const std::string& text) { return fits(pattern, text); };
-  if (std::ranges::any_of(function.symbols, as_symbol)) return true;
-  if (std::ranges::any_of(function.printed, as_printed)) return true;
-  return parameters_fit(name.parsed.parameters, function.parsed.parameters) &&
-         (parts_fit(name.parsed.parts, function.parsed.parts) ||
-          fits(join(name.parsed.parts, "::"), function.qualified));
-}
-
 bool KernelPatterns::matches(const std::string& symbol) const {
-  if (names_.empty()) return false;
-  const Spellings function(symbol);
-  return std::ranges::any_of(names_, [&](const Name& name) { return matches(name, function); });
+  if (patterns_.empty()) return false;
+  const Spellings spellings(symbol);
+  const auto match = [&](const Name& name) { return spellings.match(name); };
+  return std::ranges::any_of(patterns_, [&](const Pattern& pattern) {
+    return spellings.match(pattern) || std::ranges::any_of(pattern.names, match);
+  });
 }
 
 std::vector<std::string> KernelPatterns::unmatched(const std::vector<std::string>& symbols) const {
-  std::vector<Name> left = names_;
+  std::vector<Pattern> left = patterns_;
   for (std::size_t i = 0; i < symbols.size() && !left.empty(); ++i) {
-    const Spellings function(symbols[i]);
-    std::erase_if(left, [&](const Name& name) { return matches(name, function); });
+    const Spellings spellings(symbols[i]);
+    for (Pattern& pattern : left) {
+      std::erase_if(pattern.names, [&](const Name& name) { return spellings.match(name); });
+    }
+    std::erase_if(left, [&](const Pattern& p) { return p.names.empty() || spellings.match(p); });
   }
   std::vector<std::string> texts;
-  texts.reserve(left.size());
-  for (const Name& name : left) texts.push_back(name.text);
+  for (const Pattern& pattern : left) {
+    for (const Name& name : pattern.names) texts.push_back(name.text);
+  }
   return texts;
 }
 

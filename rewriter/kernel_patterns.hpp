@@ -25,18 +25,18 @@ class KernelPatterns {
   std::vector<std::string> unmatched(const std::vector<std::string>& symbols) const;
 
  private:
-  /// A pattern holds several names if spaces part them.
   struct Name {
     std::string text;
     SourceName parsed;
-    std::size_t pattern = 0;
   };
-  struct Spellings;
+  /// A pattern matches as it stands, or by one of the names that spaces part in it.
+  struct Pattern {
+    std::string text;
+    std::vector<Name> names;
+  };
+  class Spellings;
 
-  bool matches(const Name& name, const Spellings& function) const;
-
-  std::vector<std::string> patterns_;
-  std::vector<Name> names_;
+  std::vector<Pattern> patterns_;
 };
 
 }  // namespace ffmafix

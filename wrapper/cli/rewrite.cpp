@@ -99,20 +99,15 @@ Status write_results(const Rewrite& result, const fs::path& input, const fs::pat
   return {};
 }
 
-/// Also warns of each pattern that matches nothing.
-Policy with_callees_across_units(ByteView file, const std::string& name, Policy policy) {
-  ExactSelection selection = select_exact_functions(file, policy);
-  for (const std::string& pattern : selection.unmatched_patterns) {
+/// Says where the settings have not had their full effect.
+Exit tell_shortfalls(const Report& report, const ExactSelection& exact, const std::string& file) {
+  for (const std::string& pattern : exact.unmatched_patterns) {
     print_warning({fmt::format("the pattern '{}' of --exact matches no kernel", pattern),
-                   "use a name that `ffmafix audit` lists for this file", name});
+                   "use a name that `ffmafix audit` lists for this file", file});
   }
-  policy.exact_functions = std::move(selection.functions);
-  return policy;
-}
-
-Exit tell_shortfalls(const Report& report, const std::string& file) {
   Shortfalls all;
   for (const ReportedCubin& cubin : report.cubins) all.add(cubin.report.shortfalls);
+  for (const std::string& caller : exact.linked_pointer_callers) all.pointer_callers.erase(caller);
   for (const Error& message : all.messages()) print_warning(in_file(message, file).value());
   return all.has_loss() ? Exit::finding : Exit::success;
 }
@@ -127,11 +122,13 @@ Result<Exit> rewrite(const Invocation& invocation) {
   const std::string report = output_path(value_of(invocation.settings, "report"));
   FFMAFIX_CHECK(check_json_output(report, {input, output}));
   FFMAFIX_TRY(const MappedFile file, MappedFile::open(input));
-  const Policy policy = with_callees_across_units(file.bytes(), input, invocation.policy);
+  Policy policy = invocation.policy;
+  const ExactSelection exact = select_exact_functions(file.bytes(), policy);
+  policy.exact_functions = exact.functions;
   FFMAFIX_TRY(const Rewrite result, rewrite_with_progress(file.bytes(), input, policy));
   FFMAFIX_CHECK(write_results(result, input, output, report));
   print_message(fmt::format("{}: {}\n", printable(output), summary_of(result)));
-  const Exit exit = tell_shortfalls(result.report, input);
+  const Exit exit = tell_shortfalls(result.report, exact, input);
   if (result.left.empty()) return exit;
   print_message(fmt::format(
       "ffmafix: {} is not clean: this code cannot be rewritten on disk\n{}"

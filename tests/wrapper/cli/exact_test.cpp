@@ -77,8 +77,11 @@ TEST_F(Exact, FollowsCallsBetweenTheUnitsOfOneFile) {
       "for u in a b; do fatbinary --create=$u.fatbin --image3=kind=elf,sm=80,file=$u.cubin; done;"
       "cat a.fatbin b.fatbin >both");
   EXPECT_THAT(shell("ffmafix rewrite both -o out --exact k --report r.json 2>&1"),
-              Not(HasSubstr("_Z3farf")));
+              AllOf(Not(HasSubstr("_Z3farf")), HasSubstr("a pointer leads to them from k")));
   EXPECT_EQ(split_functions("r.json"), "_Z5otherf\n");
+  EXPECT_THAT(shell("fatbinary --create=linked --image3=kind=elf,sm=80,file=stock;"
+                    "cat both linked >program; ffmafix rewrite program -o out --exact k 2>&1"),
+              Not(HasSubstr("warning")));
 }
 
 TEST_F(Exact, NamesTheCalleesOfAnotherUnitUntilTheyAreExactToo) {
