@@ -47,14 +47,14 @@ std::set<std::string> reachable_from(const CallGraph& graph, const IsRoot& is_ro
 }
 
 /// Joins a unit to others by its symbols, as a linker would.
-void link_into(CallGraph& all, CallGraph unit) {
-  for (auto& [name, function] : unit) {
+void link_into(CallGraph& all, const CallGraph& unit) {
+  for (const auto& [name, function] : unit) {
     cubin::GraphFunction& linked = all[name];
     linked.is_defined |= function.is_defined;
     linked.is_kernel |= function.is_kernel;
     linked.address_taken |= function.address_taken;
     linked.calls_pointer |= function.calls_pointer;
-    linked.callees.merge(function.callees);
+    linked.callees.insert(function.callees.begin(), function.callees.end());
   }
 }
 
@@ -91,14 +91,14 @@ ExactSelection select_exact_functions(ByteView file, const Policy& policy) {
   std::ignore = for_each_image(images, [&](std::size_t i, unsigned) -> Status {
     if (images[i].kind != ImageKind::cubin || !concerns(policy, images[i])) return {};
     const Result<cubin::Cubin> cubin = unpack(images[i].payload).and_then(cubin::read);
-    Result<CallGraph> graph = cubin.and_then(cubin::read_call_graph);
+    const Result<CallGraph> graph = cubin.and_then(cubin::read_call_graph);
     if (!graph) return {};
     const std::lock_guard lock(mutex);
     for (const auto& [name, function] : *graph) {
       symbols.insert(name);
       if (function.calls_pointer && !is_relocatable(*cubin)) linked.insert(name);
     }
-    if (is_relocatable(*cubin)) link_into(units, std::move(*graph));
+    if (is_relocatable(*cubin)) link_into(units, *graph);
     return {};
   });
   const KernelPatterns patterns(policy.exact_kernels);
