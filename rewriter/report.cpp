@@ -11,7 +11,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 /// Rises only when a field goes away or changes its meaning.
-constexpr int kFormatVersion = 1;
+constexpr int kReportVersion = 1;
 
 std::string_view name_of(Outcome outcome) {
   switch (outcome) {
@@ -63,7 +63,7 @@ Json ptx_json(const ReportedPtx& ptx) {
 }  // namespace
 
 std::string to_json(const Report& report) {
-  const Json json = {{"version", kFormatVersion},
+  const Json json = {{"version", kReportVersion},
                      {"ffmafix", version()},
                      {"mode", name_of(report.policy.mode)},
                      {"rules", names_of(report.policy.rules)},
