@@ -8,6 +8,7 @@
 #include "rewriter/exact_functions.hpp"
 #include "rewriter/ir/install.hpp"
 #include "rewriter/ir/lift.hpp"
+#include "rewriter/passes/drain.hpp"
 #include "rewriter/passes/exact_ffma.hpp"
 #include "rewriter/passes/marks.hpp"
 #include "rewriter/passes/replace_dp4a.hpp"
@@ -93,6 +94,7 @@ Result<bool> rewrite(ir::Function& function, const Job& job, KernelReport& repor
   };
   const bool replaces_dp4a = job.rules.dp4a && report.dp4a_found != 0;
   const unsigned replaced_ffmas = report.ffma_split + report.ffma_exact;
+  const bool is_unscheduled = passes::is_unscheduled(function);
 
   // The split comes first: it gains most from long blocks and from free registers.
   if (std::ranges::count(fates, Fate::split) != 0) {
@@ -102,6 +104,7 @@ Result<bool> rewrite(ir::Function& function, const Job& job, KernelReport& repor
   if (std::ranges::count(fates, Fate::exact) != 0) {
     FFMAFIX_CHECK(passes::make_ffma_exact(function, with_fate(Fate::exact)));
   }
+  if (is_unscheduled) passes::drain_new_code(function);
   const bool keeps_some = replaced_ffmas != 0 && replaced_ffmas != report.ffma_found;
   if (keeps_some) passes::mark_kept_ffmas(function);
   if (keeps_some || decision.loss != Loss::none) {
@@ -190,6 +193,7 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
   FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), new_code));
   if (auto checked = check::verify(bytes, rewritten, threads); !checked) {
     Error& error = checked.error();
+    if (!error.remedy.empty()) return Failure(std::move(error));  // a fault of the original
     error.cause = "the rewrite fails its independent check: " + error.cause;
     error.remedy = "try another mode, and report this kernel to ffmafix";
     return Failure(std::move(error));

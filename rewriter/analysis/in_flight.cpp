@@ -18,8 +18,8 @@ bool finishes_late(isa::Arch arch, const ir::Instruction& instruction) {
   }
   switch (instruction.effects.unit) {
     case Unit::variable:
-    case Unit::warpgroup:
-    case Unit::control: return true;
+    case Unit::warpgroup: return true;
+    case Unit::control: return instruction.effects.pipe != isa::Pipe::branch;
     case Unit::fp64: return arch != isa::Arch::sm_90;
     case Unit::tensor: return arch <= isa::Arch::sm_75 || instruction.effects.mnemonic == "DMMA";
     default: return false;
@@ -46,6 +46,7 @@ void InFlight::learn_from_use(const ir::Instruction& instruction) {
 void InFlight::issue(isa::Arch arch, const ir::Instruction& instruction) {
   const isa::Effects& effects = instruction.effects;
   learn_from_use(instruction);
+  if (isa::drains(instruction.word) && effects.unit != Unit::warpgroup) return;
   if (!isa::is_simple(effects.unit)) {
     recent_.push_back({effects.reads | effects.writes, isa::latency_bound(effects.unit)});
   }

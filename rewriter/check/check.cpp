@@ -5,6 +5,7 @@
 
 #include "rewriter/check/hazards.hpp"
 #include "rewriter/check/limits.hpp"
+#include "rewriter/check/original_timing.hpp"
 #include "rewriter/check/stack_base.hpp"
 #include "rewriter/check/tables.hpp"
 #include "rewriter/cubin/target.hpp"
@@ -61,10 +62,8 @@ Result<Alignment> check_function(isa::Arch arch, const File& old, const File& no
   FFMAFIX_TRY(const Code original, decode_section(arch, old, section));
   FFMAFIX_TRY(const Code rewritten, decode_section(arch, now, section));
   if (original.size() == 0) return fail("the original has no code here");
-  std::vector<Index> entries;
-  for (const std::uint32_t symbol : original.declared.subroutines)
-    entries.push_back(original.index_at(old.symbols[symbol].value));
-  FFMAFIX_TRY(const Graph graph, build_graph(original, entries));
+  FFMAFIX_TRY(const Graph graph, build_graph(original, old));
+  FFMAFIX_CHECK(check_original_timing(original, graph));
 
   const Versions versions{original, rewritten, graph, find_stack_base(original, rewritten)};
   FFMAFIX_TRY(const std::vector<Claim> claims, read_claims(old, now, versions));
@@ -118,5 +117,7 @@ Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads) 
   FFMAFIX_CHECK(check_tables(old, now, moved));
   return summary;
 }
+
+Status check_timing(ByteView cubin) { return for_each_function(cubin, check_original_timing); }
 
 }  // namespace ffmafix::check

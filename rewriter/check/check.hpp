@@ -21,4 +21,7 @@ struct Summary {
 /// offset in the original. Safe to call from several threads at once.
 Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads = 1);
 
+/// The first step of `verify`, for every function of a cubin: whether we understand its timing.
+Status check_timing(ByteView cubin);
+
 }  // namespace ffmafix::check

@@ -9,9 +9,10 @@ namespace ffmafix::check {
 
 using Cycle = int;
 
-/// A stall of 0 is one cycle.
+/// A drain outlasts every fixed latency.
 constexpr Cycle cycles_of(isa::Word word) {
-  return isa::kStall.get(word) == 0 ? 1 : Cycle(isa::kStall.get(word));
+  constexpr Cycle kDrain = 64;
+  return isa::drains(word) ? kDrain : Cycle(isa::kStall.get(word));
 }
 
 /// Registers that slow instructions of fixed latency, in earlier blocks, may still touch.

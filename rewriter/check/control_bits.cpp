@@ -1,5 +1,6 @@
 #include "rewriter/check/control_bits.hpp"
 
+#include "rewriter/check/clock.hpp"
 #include "rewriter/check/flight.hpp"
 
 namespace ffmafix::check {
@@ -10,8 +11,8 @@ using isa::Unit;
 using isa::Word;
 
 constexpr isa::Field kReserved{125, 3}, kUnusedByInserted{92, 13};
-constexpr unsigned kLongestStallWithoutYield = 11, kShortestBranchStall = 5, kOperandSlots = 3,
-                   kBanks = 2;
+constexpr unsigned kLongestStallWithoutYield = 11, kOperandSlots = 3, kBanks = 2;
+constexpr Cycle kShortestBranchStall = 5;
 
 /// The register that an FP32 instruction reads as A, B and C; RZ for none.
 std::array<Reg, kOperandSlots> operand_registers(const Instruction& instruction) {
@@ -27,9 +28,15 @@ std::array<Reg, kOperandSlots> operand_registers(const Instruction& instruction)
 
 bool has_legal_stall(Word word) {
   const std::uint64_t stall = isa::kStall.get(word);
-  return stall != 0 && kReserved.get(word) == 0 &&
-         (isa::kNoYield.get(word) != 0 ? stall <= kLongestStallWithoutYield
+  return kReserved.get(word) == 0 &&
+         (isa::kNoYield.get(word) != 0 ? stall != 0 && stall <= kLongestStallWithoutYield
                                        : isa::kReuse.get(word) == 0);
+}
+
+/// A drain also waits for what came before it, so new code in front of one may need that too.
+bool must_drain(const Code& original, const Step& step) {
+  if (step.origin >= original.size() || !isa::drains(original[step.origin].word)) return false;
+  return step.role != Step::Role::inserted || is_quick(original[step.origin].effects.unit);
 }
 
 /// A scoreboard may be added where there was none, to an instruction that takes one.
@@ -115,11 +122,13 @@ Status check_control_bits(const Versions& versions, const Trace& trace) {
       return fault("takes an overwritten value from the reuse cache");
     }
     if (is_untouched) continue;
+    if (!isa::drains(now.word) && must_drain(versions.original, step))
+      return fault("does not drain, as the original does here");
     if (!is_kept && kUnusedByInserted.get(now.word) != 0)
       return fault("has bits that mean nothing");
     if (!has_legal_stall(now.word))
       return fault("has a stall that its yield and reuse flags do not allow");
-    if (!is_kept && now.flow != isa::Flow::next && isa::kStall.get(now.word) < kShortestBranchStall)
+    if (!is_kept && now.flow != isa::Flow::next && cycles_of(now.word) < kShortestBranchStall)
       return fault("stalls too briefly for a branch");
     if (!has_legal_scoreboards(versions.original.arch, now, before))
       return fault("sets the wrong scoreboard");

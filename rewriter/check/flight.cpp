@@ -33,7 +33,9 @@ void Flight::wait(unsigned scoreboards) {
 }
 
 void Flight::issue(isa::Arch arch, const Instruction& instruction) {
-  if (!finishes_late(arch, instruction)) return;
+  const bool is_drained =
+      isa::drains(instruction.word) && instruction.effects.unit != Unit::warpgroup;
+  if (is_drained || !finishes_late(arch, instruction)) return;
   const auto when_written =
       std::min<std::uint64_t>(isa::kWriteBarrier.get(instruction.word), kScoreboards);
   const std::uint64_t when_read = isa::kReadBarrier.get(instruction.word);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "rewriter/cubin/target.hpp"
+
 namespace ffmafix::check {
 namespace {
 
@@ -160,10 +162,32 @@ class GraphBuilder {
 
 }  // namespace
 
-Result<Graph> build_graph(const Code& code, const std::vector<Index>& entries) {
+Result<Graph> build_graph(const Code& code, const File& file) {
+  std::vector<Index> entries;
+  entries.reserve(code.declared.subroutines.size());
+  for (const std::uint32_t symbol : code.declared.subroutines)
+    entries.push_back(code.index_at(file.symbols[symbol].value));
   if (std::ranges::count(entries, kNowhere) != 0)
     return fail("a function's symbol names no instruction");
   return GraphBuilder(code, entries).build();
+}
+
+Status for_each_function(ByteView cubin,
+                         const std::function<Status(const Code&, const Graph&)>& visit) {
+  FFMAFIX_TRY(const File file, read_cubin(cubin));
+  FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file.elf));
+  const std::optional<isa::Arch> arch = isa::arch_of(target.sm);
+  if (!arch) return fail("ffmafix cannot read code for " + target.name());
+  const auto visit_section = [&](std::uint32_t section) -> Status {
+    FFMAFIX_TRY(const Code code, decode_section(*arch, file, section));
+    FFMAFIX_TRY(const Graph graph, build_graph(code, file));
+    return visit(code, graph);
+  };
+  for (const auto& [section, declared] : file.code) {
+    if (const Status status = visit_section(section); !status)
+      return in_kernel(status.error(), cubin::function_name(file.elf.sections[section]));
+  }
+  return {};
 }
 
 }  // namespace ffmafix::check

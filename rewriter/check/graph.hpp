@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "rewriter/check/code.hpp"
 
 namespace ffmafix::check {
@@ -20,7 +22,11 @@ struct Graph {
   std::vector<Index> block_of;  ///< by instruction
 };
 
-/// `entries` are the subroutines that have symbols. Fails on a branch whose target is not known.
-Result<Graph> build_graph(const Code& code, const std::vector<Index>& entries);
+/// For one section of `file`. Fails on a branch whose target is not known.
+Result<Graph> build_graph(const Code& code, const File& file);
+
+/// Decodes each section of a cubin for a supported target in turn, up to the first failure.
+Status for_each_function(ByteView cubin,
+                         const std::function<Status(const Code&, const Graph&)>& visit);
 
 }  // namespace ffmafix::check

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rewriter/check/clock.hpp"
+
 namespace ffmafix::check {
 namespace {
 
@@ -9,7 +11,7 @@ namespace {
 constexpr isa::Word kLoadStackTop = isa::make_word(0x00000a0000007ab9, 0x800);
 constexpr isa::Field kUniformDest{16, 6};
 /// After so many cycles any instruction may read what the uniform datapath has written.
-constexpr unsigned kUniformLatency = 13;
+constexpr Cycle kUniformLatency = 13;
 
 }  // namespace
 
@@ -28,7 +30,7 @@ std::optional<isa::UniformReg> find_stack_base(const Code& original, const Code&
   };
   const bool loads_top = kUniformDest.set(without_control(first.word), 0) == kLoadStackTop &&
                          base != isa::UniformReg::zero && first.relocation == 0 &&
-                         isa::kStall.get(first.word) >= kUniformLatency;
+                         cycles_of(first.word) >= kUniformLatency;
   if (!loads_top || std::ranges::any_of(original.instructions, interferes)) return std::nullopt;
   return base;
 }

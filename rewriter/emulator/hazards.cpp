@@ -5,48 +5,21 @@
 #include <fmt/core.h>
 
 #include "rewriter/isa/print.hpp"
+#include "rewriter/isa/shortest_distance.hpp"
 
-// The latencies here are the shortest distances that ptxas emits. They are kept apart from those of
-// the translator on purpose: a mistake there should show here.
+// The latencies here are the shortest distances that ptxas emits, not those that the translator
+// leaves: a mistake there should show here.
 namespace ffmafix::emulator {
 namespace {
 
 using isa::RegisterSet;
 using isa::Unit;
 
-constexpr unsigned kLongestFixedLatency = 13;
 constexpr unsigned kCyclesUntilScoreboardIsSet = 2;
 /// Bounds the time for each instruction. What is forgotten has long finished on any card.
 constexpr std::size_t kMostPending = 256;
 
-/// Instructions of one queue finish in order, so ptxas often gives only the last a scoreboard.
-enum Queue : unsigned { kShared, kGlobal, kConstant, kSpecialFunction, kFp64, kOther };
-
-bool is_memory(unsigned queue) { return queue == kShared || queue == kGlobal; }
-bool write_in_order(unsigned a, unsigned b) { return a == b && a != kOther; }
-bool read_in_order(unsigned a, unsigned b) {
-  return write_in_order(a, b) || (is_memory(a) && is_memory(b));
-}
-
-struct QueueRow {
-  Queue queue;
-  std::initializer_list<std::string_view> mnemonics;
-};
-
-Queue queue_of(const Step& step) {
-  static const QueueRow kQueues[] = {
-      {kShared, {"LDS", "STS", "ATOMS", "SHFL"}},
-      {kGlobal,
-       {"LDG", "STG", "LDL", "STL", "LD", "ST", "ATOM", "ATOMG", "RED", "REDG", "LDGSTS",
-        "LDGDEPBAR"}},
-      {kConstant, {"LDC"}},
-      {kSpecialFunction, {"MUFU", "F2F", "F2I", "I2F", "FRND", "POPC", "FLO", "BREV", "FCHK"}}};
-  if (step.effects.unit == Unit::fp64) return kFp64;
-  for (const QueueRow& row : kQueues) {
-    if (std::ranges::count(row.mnemonics, step.effects.mnemonic) > 0) return row.queue;
-  }
-  return kOther;
-}
+bool is_memory(isa::Pipe pipe) { return isa::read_in_order(pipe, isa::Pipe::global_memory); }
 
 bool has_variable_latency(isa::Arch arch, const Step& step) {
   return step.effects.unit == Unit::variable ||
@@ -54,36 +27,6 @@ bool has_variable_latency(isa::Arch arch, const Step& step) {
          isa::kWriteBarrier.get(step.word) != isa::kNoBarrier ||
          isa::kReadBarrier.get(step.word) != isa::kNoBarrier;
 }
-
-/// The pipes with a fixed latency that we know.
-enum class Pipe { fp32, alu, fp64, other };
-
-Pipe pipe_of(const Step& step) {
-  constexpr std::string_view kAlsoAlu[] = {"FSET",     "IABS",      "I2FP",   "P2R",
-                                           "VABSDIFF", "VIADDMNMX", "VIMNMX", "VOTE"};
-  const std::string_view mnemonic = step.effects.mnemonic;
-  const Unit unit = step.effects.unit;
-  if (unit == Unit::fp32 || unit == Unit::imad || mnemonic == "VIADD") return Pipe::fp32;
-  if (unit == Unit::alu || std::ranges::count(kAlsoAlu, mnemonic) > 0) return Pipe::alu;
-  return unit == Unit::fp64 || step.instruction.has("MMA") ? Pipe::fp64 : Pipe::other;
-}
-
-/// From the write of a register or a predicate to its use as an operand.
-unsigned operand_latency(isa::Arch arch, const Step& producer, const Step& consumer) {
-  const Pipe from = pipe_of(producer), to = pipe_of(consumer);
-  if (from == Pipe::other) return 2;
-  if (from == Pipe::fp64) {
-    if (producer.effects.mnemonic == "DSETP" || to == Pipe::other) return 6;
-    return to == Pipe::fp64 ? (producer.effects.unit == Unit::fp64 ? 8 : 6) : 10;
-  }
-  if (to != Pipe::other) return to == from ? 4 : to == Pipe::fp64 ? 6 : 5;
-  if (consumer.effects.unit == Unit::fixed) return 3;  // IMAD.WIDE reads its addend late
-  const bool before_ampere = arch < isa::Arch::sm_80;
-  if (is_memory(queue_of(consumer))) return before_ampere ? 8 : 5;
-  return before_ampere ? 6 : 4;
-}
-
-unsigned guard_latency(isa::Arch arch) { return arch < isa::Arch::sm_80 ? 12 : 13; }
 
 /// The predicates that are needed at issue: the guard, and the operands of a vote or a branch.
 RegisterSet guards_of(const Step& step) {
@@ -112,10 +55,18 @@ std::string name_of(const Step& step) {
 }  // namespace
 
 std::optional<std::string> Timing::issue(isa::Arch arch, const Step& step, Mask path, Mask active) {
+  if (isa::drains(step.word)) {
+    // What an H100 takes for one that has nothing to wait for.
+    constexpr unsigned kDrainCycles = 33;
+    cycle_ += kDrainCycles;
+    pending_.clear();
+    recent_.clear();
+    return std::nullopt;
+  }
   for (auto mask = unsigned(isa::kWaitMask.get(step.word)); mask != 0; mask &= mask - 1) {
     wait_until_at_most(std::countr_zero(mask), 0, path);
   }
-  if (step.effects.mnemonic == "BAR" || step.effects.mnemonic == "MEMBAR") {
+  if (step.effects.pipe == isa::Pipe::barrier) {
     for (Pending& pending : pending_)
       pending.reading &= is_memory(pending.queue) ? ~active : kAllLanes;
   }
@@ -126,8 +77,9 @@ std::optional<std::string> Timing::issue(isa::Arch arch, const Step& step, Mask 
   } else if (active != 0 && !step.effects.writes.empty()) {
     recent_.push_back({&step, active, cycle_});
   }
-  cycle_ += std::max<std::uint64_t>(isa::kStall.get(step.word), 1);
-  std::erase_if(recent_, [&](const Recent& r) { return cycle_ - r.cycle >= kLongestFixedLatency; });
+  cycle_ += isa::kStall.get(step.word);
+  std::erase_if(recent_,
+                [&](const Recent& r) { return cycle_ - r.cycle >= isa::kLargestShortestDistance; });
   return hazard;
 }
 
@@ -151,19 +103,20 @@ void Timing::finish(std::size_t index, unsigned scoreboard, Mask lanes) {
   const bool has_written = isa::kWriteBarrier.get(last.step->word) == scoreboard;
   lanes &= last.reading | last.writing;
   for (std::size_t i = 0; i <= index; ++i) {
-    if (i == index || read_in_order(pending_[i].queue, last.queue)) pending_[i].reading &= ~lanes;
-    if (has_written && (i == index || write_in_order(pending_[i].queue, last.queue)))
+    if (i == index || isa::read_in_order(pending_[i].queue, last.queue))
+      pending_[i].reading &= ~lanes;
+    if (has_written && (i == index || isa::write_in_order(pending_[i].queue, last.queue)))
       pending_[i].writing &= ~lanes;
   }
 }
 
 void Timing::record(const Step& step, Mask path, Mask active) {
   // An atomic's predicate is known as soon as its address has been read.
-  const bool has_result = is_memory(queue_of(step)) ? step.effects.writes.general_count() > 0
-                                                    : !step.effects.writes.empty();
+  const bool has_result = is_memory(step.effects.pipe) ? step.effects.writes.general_count() > 0
+                                                       : !step.effects.writes.empty();
   const bool writes = has_result || isa::kWriteBarrier.get(step.word) != isa::kNoBarrier;
   if (pending_.size() == kMostPending) pending_.erase(pending_.begin());
-  pending_.push_back({&step, queue_of(step), active, path, writes ? path : 0, cycle_});
+  pending_.push_back({&step, step.effects.pipe, active, path, writes ? path : 0, cycle_});
 }
 
 std::optional<std::string> Timing::check_stalls(isa::Arch arch, const Step& step, Mask path,
@@ -173,7 +126,8 @@ std::optional<std::string> Timing::check_stalls(isa::Arch arch, const Step& step
     const RegisterSet shared = producer->effects.writes & step.effects.reads;
     const bool is_guard = shared.intersects(guards_of(step));
     if (!is_guard && (lanes & active) == 0) continue;
-    const unsigned needed = is_guard ? guard_latency(arch) : operand_latency(arch, *producer, step);
+    const unsigned needed =
+        isa::shortest_distance(arch, producer->effects, step.effects, step.word, shared);
     if (cycle_ - cycle < needed) {
       return fmt::format("reads {} {} cycles after the {}, which needs {}", isa::print(shared),
                          cycle_ - cycle, name_of(*producer), needed);
@@ -198,14 +152,15 @@ std::optional<std::string> Timing::check_scoreboards(const Step& step, Mask acti
     if ((pending.writing & common) != 0) {
       if (theirs.writes.intersects(mine.reads))
         return describe("reads", theirs.writes & mine.reads, "write");
-      if (theirs.writes.intersects(mine.writes) && !write_in_order(pending.queue, queue_of(step))) {
+      if (theirs.writes.intersects(mine.writes) &&
+          !isa::write_in_order(pending.queue, step.effects.pipe)) {
         return describe("overwrites", theirs.writes & mine.writes, "write");
       }
     }
     if ((pending.reading & common) == 0 || !theirs.reads.intersects(mine.writes)) continue;
     // Predicates and uniform registers are read at issue.
     const RegisterSet unread = theirs.reads & mine.writes & RegisterSet::all_general();
-    if (!unread.empty() && !read_in_order(pending.queue, queue_of(step)))
+    if (!unread.empty() && !isa::read_in_order(pending.queue, step.effects.pipe))
       return describe("overwrites", unread, "read");
   }
   return std::nullopt;

@@ -33,7 +33,7 @@ class Timing {
   /// that fail its guard.
   struct Pending {
     const Step* step;
-    unsigned queue;
+    isa::Pipe queue;
     Mask active;
     Mask reading, writing;  ///< the lanes that have not yet waited for this
     std::uint64_t cycle;

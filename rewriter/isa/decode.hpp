@@ -23,11 +23,39 @@ enum class Unit : std::uint8_t {
   control,    ///< branches, calls, barriers, waits and all else that no code may be moved across
 };
 
+/// Where an instruction runs. The distance that two instructions need depends on their pipes.
+enum class Pipe : std::uint8_t {
+  fp32,
+  imad,
+  imad_wide,
+  alu,
+  fp16,
+  fp16_mma,  ///< HFMA2.MMA, which runs beside FP64
+  fp64,
+  tensor,
+  warpgroup,
+  vote,
+  uniform,
+  uniform_move,  ///< UMOV, ULDC and VOTEU, whose results come early
+  to_uniform,    ///< R2UR
+  shared_memory,
+  global_memory,
+  constant_memory,
+  texture,
+  special_function,  ///< MUFU and the conversions
+  special_register,  ///< S2R and S2UR
+  barrier,           ///< BAR and MEMBAR
+  branch,
+  nop,
+  other,
+};
+
 /// What an instruction reads and writes, with every register of a wide or implicit operand. A call
 /// or a return has only the operands that it names; calling conventions belong to the analysis.
 struct Effects {
   std::string_view mnemonic;  ///< without modifiers: "LDG"
   Unit unit = Unit::control;
+  Pipe pipe = Pipe::other;
   RegisterSet reads;   ///< the guard included
   RegisterSet writes;  ///< all that it may write
   RegisterSet kills;   ///< those of `writes` whose old value is lost whenever the guard holds

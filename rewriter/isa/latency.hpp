@@ -19,6 +19,7 @@ inline constexpr unsigned kBranchStall = 6;
 inline constexpr unsigned kMaxStall = 15;
 /// No fixed-latency instruction touches a register later than this after its issue.
 inline constexpr unsigned kLongestLatency = 64;
+inline constexpr unsigned kTensorLatency = 64;
 
 /// The units whose latencies are known exactly.
 constexpr bool is_simple(Unit unit) {
@@ -44,8 +45,13 @@ constexpr unsigned fp32_interval(Arch arch) { return arch <= Arch::sm_80 ? 2 : 1
 
 inline constexpr unsigned kAluInterval = 2, kImadInterval = 2;
 
-/// A stall of 0 is at least one cycle.
-constexpr unsigned stall_of(Word word) { return kStall.get(word) == 0 ? 1 : kStall.get(word); }
+/// A drain lasts at least as long as the longest stall, which earlier toolkits use in its place.
+constexpr unsigned stall_of(Word word) { return drains(word) ? kMaxStall : kStall.get(word); }
+
+/// With the control bits of unoptimised code: a drain, and nothing else.
+constexpr Word draining(Word word) {
+  return kReadBarrier.set(kWriteBarrier.set(kControl.set(word, 0), kNoBarrier), kNoBarrier);
+}
 
 /// Sets the stall as ptxas would: a long one yields, and one that yields has no reuse flags.
 constexpr Word with_stall(Word word, unsigned cycles) {

@@ -67,7 +67,7 @@ std::vector<Form> read_forms(Arch arch) {
     std::optional<Form> form = read_heading(arch, line.substr(kHeading.size()));
     if (!form) continue;
     while (!(line = take_until(rest, '\n')).empty()) read_property(line, *form);
-    form->unit = unit_of(*form);
+    set_timing(*form);
     forms.push_back(std::move(*form));
   }
   return forms;

@@ -31,6 +31,7 @@ struct Form {
   std::vector<Omission> omissions;
   bool has_uniform_guard = false;
   Unit unit = Unit::control;
+  Pipe pipe = Pipe::other;
   std::vector<Use> uses;
   std::vector<Lookup> partial;  ///< where one is not 0, a write may leave the old value
 };

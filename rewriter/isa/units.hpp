@@ -4,7 +4,7 @@
 
 namespace ffmafix::isa {
 
-/// How a form is timed. nvdisasm does not tell, so this part of the table is not generated.
-Unit unit_of(const Form& form);
+/// Sets a form's unit and pipe. nvdisasm does not tell them, so they are not generated.
+void set_timing(Form& form);
 
 }  // namespace ffmafix::isa

@@ -55,6 +55,9 @@ inline constexpr unsigned kScoreboards = 6;
 inline constexpr unsigned kNoBarrier = 7;
 
 constexpr bool is_unguarded(Word word) { return kGuard.get(word) == 7 && !kGuardNegated.get(word); }
+/// With a stall of 0 an instruction issues once all earlier ones have finished, and the next once
+/// it has finished itself. It needs no scoreboard.
+constexpr bool drains(Word word) { return kStall.get(word) == 0; }
 constexpr bool is_ffma(Word word) { return kOperation.get(word) == 0x023; }
 /// IDP.4A, as opposed to the two IDP.2A.
 constexpr bool is_dp4a(Word word) {

@@ -47,7 +47,9 @@ void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
       const bool takes_scoreboards =
           effects.unit == isa::Unit::variable ||
           (effects.unit == isa::Unit::fp64 && function.arch != isa::Arch::sm_90);
-      if (!takes_scoreboards || isa::kWriteBarrier.get(word) != isa::kNoBarrier) continue;
+      if (!takes_scoreboards || isa::drains(word) ||
+          isa::kWriteBarrier.get(word) != isa::kNoBarrier)
+        continue;
       if (effects.writes.intersects(registers)) {
         word = isa::kWriteBarrier.set(word, scoreboard);
       } else if (effects.reads.intersects(registers) &&

@@ -82,7 +82,7 @@ bool Timeline::may_insert() const {
   if (next_ == 0) return true;
   const Instruction& previous = input_[next_ - 1];
   return !analysis::is_fence(previous) && previous.effects.unit != Unit::tensor &&
-         isa::kStall.get(previous.word) != 0;
+         !isa::drains(previous.word);
 }
 
 bool Timeline::has_yet_to_wait(std::size_t index) const {

@@ -23,4 +23,9 @@ inline constexpr struct {
   std::string name() const { return "CUDA " + oldest.name() + " to " + newest.name(); }
 } kTestedToolkits;
 
+/// The remedy for a `thing`, such as an attribute, that ffmafix does not know.
+inline std::string remedy_for_unknown(const std::string& thing) {
+  return "report this " + thing + " to ffmafix, which is tested with " + kTestedToolkits.name();
+}
+
 }  // namespace ffmafix

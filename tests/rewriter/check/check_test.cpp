@@ -87,6 +87,31 @@ TEST(Check, NamesKernelOffsetAndCause) {
             "R4, R2, -R3, R4` at 0x10");
 }
 
+TEST(Check, RefusesAnOriginalWhoseTimingItDoesNotUnderstand) {
+  const auto after = [](const std::string& start) {
+    return verdict(start + kFfma, start + split_through("R7"));
+  };
+  EXPECT_EQ(after(stall(4) + "FADD R2, R8, R9 ;"), "accepted");
+  EXPECT_REFUSED(after(stall(3) + "FADD R2, R8, R9 ;"),
+                 "k+0x10: the timing of the original is not understood: `FFMA R4, R2, -R3, R4` at "
+                 "0x10 reads R2 3 cycles after `FADD R2, R8, R9` at 0x0, where 4 are needed");
+  EXPECT_REFUSED(after(stall(15) + "LDS R2, [RZ] ;"), "reads R2 without a wait");
+  EXPECT_REFUSED(after("[B------:R0:W-:Y:S15] STS [RZ], R4 ;"), "overwrites R4 without a wait");
+  EXPECT_REFUSED(after("[B------:R-:W0:Y:S15] LDS R2, [RZ] ; @P0 BRA 0x30 ; NOP ;"),
+                 "without a wait");
+}
+
+TEST(Check, WantsCodeThatDrainsToGoOnDraining) {
+  const std::string load = stall(0) + "LDS R2, [RZ] ;", original = load + stall(0) + kFfma;
+  const std::string product = "FMUL R7, R2, -R3 ;", sum = "FADD R4, R7, R4 ;";
+  EXPECT_EQ(verdict(original, load + stall(0) + product + stall(0) + sum), "accepted");
+  EXPECT_REFUSED(verdict(original, load + stall(4) + product + stall(0) + sum), "does not drain");
+  EXPECT_REFUSED(verdict(original, load + stall(0) + product + stall(15) + sum), "does not drain");
+  EXPECT_REFUSED(
+      verdict(original, stall(15) + "LDS R2, [RZ] ;" + stall(0) + product + stall(0) + sum),
+      "does not drain");
+}
+
 TEST(Check, RefusesAProductInALiveRegister) {
   EXPECT_REFUSED(verdict(kFfma, split_through("R5")), "finds another value in R5");
   EXPECT_REFUSED(verdict(kFfma + "@P0 BRA 0x20 ;", split_through("R5") + "@P0 BRA 0x30 ;"),
@@ -222,8 +247,10 @@ TEST(Check, RefusesFp64ThatRoundsTwice) {
 }
 
 TEST(Check, NeverCrashesOnADamagedRewrite) {
-  const Bytes original = cubin_of(kFfma + "@P0 BRA 0x0 ; STS [RZ], R4 ; EXIT ;", 16);
-  const Bytes rewritten = cubin_of(split_through("R7") + "@P0 BRA 0x0 ; STS [RZ], R4 ; EXIT ;", 16);
+  const Bytes original = cubin_of(stall(5) + kFfma + "@P0 BRA 0x0 ; STS [RZ], R4 ; EXIT ;", 16);
+  const Bytes rewritten = cubin_of(stall(4) + "FMUL R7, R2, -R3 ;" + stall(5) +
+                                       "FADD R4, R7, R4 ; @P0 BRA 0x0 ; STS [RZ], R4 ; EXIT ;",
+                                   16);
   ASSERT_TRUE(verify(original, rewritten));
   unsigned refused = 0;
   for (std::size_t bit = 0; bit < 8 * rewritten.size(); ++bit) {

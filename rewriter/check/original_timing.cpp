@@ -1,0 +1,234 @@
+#include "rewriter/check/original_timing.hpp"
+
+#include <fmt/core.h>
+
+#include "rewriter/check/dependences.hpp"
+#include "rewriter/check/flight.hpp"
+#include "rewriter/isa/print.hpp"
+#include "rewriter/isa/shortest_distance.hpp"
+#include "rewriter/support/toolkits.hpp"
+
+namespace ffmafix::check {
+namespace {
+
+using isa::Pipe;
+using isa::RegisterSet;
+
+Failure not_understood(const Code& code, Index index, std::string_view hazard) {
+  return fail_at(offset_of(index),
+                 fmt::format("the timing of the original is not understood: {} {}",
+                             code.describe(index), hazard),
+                 remedy_for_unknown("kernel"));
+}
+
+/// nvdisasm has LDGSTS write the predicate that it only reads.
+RegisterSet results_of(const isa::Effects& effects) {
+  return effects.pipe == Pipe::global_memory && effects.mnemonic == "LDGSTS" ? RegisterSet{}
+                                                                             : effects.writes;
+}
+
+Status check_distances(const Code& code, const Graph& graph, Index index) {
+  constexpr unsigned kHorizonOfMost = 8;
+  const Instruction& producer = code[index];
+  const isa::Effects& effects = producer.effects;
+  const bool is_early =
+      is_quick(effects.unit) && !effects.writes.intersects(RegisterSet::all_predicates());
+  Status status;
+  const auto judge = [&](const Follower& follower) {
+    const Instruction& consumer = code[follower.index];
+    if (!follower.written.intersects(consumer.effects.reads)) return;
+    const RegisterSet shared = follower.written & consumer.effects.reads;
+    const unsigned needed =
+        isa::shortest_distance(code.arch, effects, consumer.effects, consumer.word, shared);
+    if (follower.distance >= needed || may_exclude_each_other(producer.word, consumer.word)) return;
+    status = not_understood(
+        code, follower.index,
+        fmt::format("reads {} {} cycles after {}, where {} are needed", isa::print(shared),
+                    follower.distance, code.describe(index), needed));
+  };
+  for_each_follower(code, graph, as_producer(code, index),
+                    is_early ? kHorizonOfMost : isa::kLargestShortestDistance, judge);
+  return status;
+}
+
+/// The accesses of queued instructions that no wait has ended yet.
+class Queues {
+ public:
+  /// Describes the hazard, if the instruction has one.
+  std::optional<std::string> issue(isa::Arch arch, const Instruction& instruction) {
+    if (isa::drains(instruction.word)) {
+      *this = {};
+      return std::nullopt;
+    }
+    const isa::Effects& effects = instruction.effects;
+    if (const unsigned awaited = scoreboards_awaited(instruction); awaited != 0)
+      end_if([&](const Accesses& each) { return (each.scoreboards & awaited) != 0; });
+    // A barrier passes through the queue of the memory instructions.
+    if (effects.pipe == Pipe::barrier) {
+      end_if([](const Accesses& each) {
+        return !each.are_writes && isa::read_in_order(each.pipe, Pipe::shared_memory);
+      });
+    }
+    if (busy_.intersects(effects.reads | effects.writes)) {
+      if (auto hazard = find_hazard(instruction)) return hazard;
+    }
+    if (is_queued(arch, instruction)) enqueue(instruction);
+    return std::nullopt;
+  }
+
+  /// Keeps what is pending on both paths. Hand-assembled code has paths without a wait that its
+  /// authors know are never taken.
+  void meet(const Queues& other) {
+    std::array<RegisterSet, 2> theirs;
+    for (const Accesses& accesses : other.pending_)
+      theirs[accesses.are_writes] |= accesses.registers;
+    for (Accesses accesses : std::exchange(*this, {}).pending_) {
+      accesses.registers &= theirs[accesses.are_writes];
+      add(accesses);
+    }
+  }
+
+ private:
+  struct Accesses {
+    Pipe pipe;
+    bool are_writes, are_guarded;
+    unsigned scoreboards;  ///< a wait for any of them ends these
+    RegisterSet registers;
+  };
+
+  static unsigned scoreboard_in(isa::Field field, isa::Word word) {
+    return field.get(word) < isa::kScoreboards ? 1U << field.get(word) : 0;
+  }
+
+  /// DEPBAR.LE leaves the youngest holders of its scoreboard running; the emulator counts those.
+  static unsigned scoreboards_awaited(const Instruction& instruction) {
+    constexpr unsigned kDepbar = 0x11a;
+    constexpr isa::Field kListed{32, 6}, kListedAfterRegister{38, 6}, kCounted{44, 3},
+        kCounts{47, 1};
+    const isa::Word word = instruction.word;
+    const auto mask = unsigned(isa::kWaitMask.get(word));
+    if (isa::kOperation.get(word) != kDepbar) return mask;
+    const bool by_register =
+        (instruction.effects.reads - RegisterSet::all_predicates()) != RegisterSet{};
+    return mask | unsigned((by_register ? kListedAfterRegister : kListed).get(word)) |
+           (kCounts.get(word) != 0 ? scoreboard_in(kCounted, word) : 0);
+  }
+
+  static bool is_queued(isa::Arch arch, const Instruction& instruction) {
+    // On sm_90 ptxas gives DMMA a scoreboard, but leaves out the wait if enough time has passed.
+    if (instruction.effects.pipe == Pipe::tensor && arch == isa::Arch::sm_90) return false;
+    return instruction.effects.unit == isa::Unit::variable ||
+           (instruction.effects.unit == isa::Unit::fp64 && arch != isa::Arch::sm_90) ||
+           isa::kWriteBarrier.get(instruction.word) != isa::kNoBarrier ||
+           isa::kReadBarrier.get(instruction.word) != isa::kNoBarrier;
+  }
+
+  template <class Predicate>
+  void end_if(const Predicate& has_ended) {
+    if (std::erase_if(pending_, has_ended) == 0) return;
+    busy_ = {};
+    for (const Accesses& accesses : pending_) busy_ |= accesses.registers;
+  }
+
+  std::optional<std::string> find_hazard(const Instruction& instruction) const {
+    const isa::Effects& effects = instruction.effects;
+    const RegisterSet results = results_of(effects);
+    for (const Accesses& earlier : pending_) {
+      if (earlier.are_guarded && !isa::is_unguarded(instruction.word)) continue;
+      const bool in_order = earlier.are_writes ? isa::write_in_order(earlier.pipe, effects.pipe)
+                                               : isa::read_in_order(earlier.pipe, effects.pipe);
+      // The arithmetic pipes that some chips queue hand their results on by themselves.
+      const bool is_forwarded =
+          in_order && (effects.pipe == Pipe::fp16 || effects.pipe == Pipe::fp16_mma ||
+                       effects.pipe == Pipe::fp64 || effects.pipe == Pipe::tensor ||
+                       effects.pipe == Pipe::warpgroup);
+      const auto describe = [&](std::string_view verb, const RegisterSet& registers) {
+        return fmt::format("{} {} without a wait for the instruction that {} it", verb,
+                           isa::print(registers & earlier.registers),
+                           earlier.are_writes ? "writes" : "reads");
+      };
+      if (earlier.are_writes && !is_forwarded && earlier.registers.intersects(effects.reads))
+        return describe("reads", effects.reads);
+      if (!in_order && earlier.registers.intersects(results))
+        return describe("overwrites", results);
+    }
+    return std::nullopt;
+  }
+
+  void enqueue(const Instruction& instruction) {
+    const isa::Effects& effects = instruction.effects;
+    const unsigned when_written = scoreboard_in(isa::kWriteBarrier, instruction.word);
+    const unsigned when_read = scoreboard_in(isa::kReadBarrier, instruction.word) | when_written;
+    if (when_read != 0) {
+      for (Accesses earlier : std::exchange(pending_, {})) {
+        if (earlier.are_writes && isa::write_in_order(earlier.pipe, effects.pipe))
+          earlier.scoreboards |= when_written;
+        if (!earlier.are_writes && isa::read_in_order(earlier.pipe, effects.pipe))
+          earlier.scoreboards |= when_read;
+        add(earlier);
+      }
+    }
+    const bool is_guarded = !isa::is_unguarded(instruction.word);
+    // An atomic's predicate is known once its address has been read, and predicates and uniform
+    // registers are read at issue.
+    const RegisterSet results = results_of(effects);
+    const RegisterSet early = effects.pipe == Pipe::global_memory
+                                  ? results & RegisterSet::all_predicates()
+                                  : RegisterSet{};
+    add({effects.pipe, true, is_guarded, when_written, results - early});
+    add({effects.pipe, false, is_guarded, when_read,
+         (effects.reads - results) & RegisterSet::all_general()});
+  }
+
+  void add(const Accesses& accesses) {
+    if (accesses.registers.empty()) return;
+    busy_ |= accesses.registers;
+    const auto key = [](const Accesses& each) {
+      return std::tuple(each.pipe, each.are_writes, each.are_guarded, each.scoreboards);
+    };
+    const auto same = std::ranges::find(pending_, key(accesses), key);
+    if (same == pending_.end()) return pending_.push_back(accesses);
+    same->registers |= accesses.registers;
+  }
+
+  std::vector<Accesses> pending_;
+  RegisterSet busy_;
+};
+
+/// One pass in the order of the code: the first time round a loop is a path like any other.
+Status check_waits(const Code& code, const Graph& graph) {
+  std::map<Index, Queues> at_entry;
+  for (Index index = 0; index < graph.blocks.size(); ++index) {
+    const Block& block = graph.blocks[index];
+    if (!block.is_reachable) continue;
+    Queues queues = std::move(at_entry[index]);
+    at_entry.erase(index);
+    for (Index i = block.first; i < block.end; ++i) {
+      if (const auto hazard = queues.issue(code.arch, code[i]))
+        return not_understood(code, i, *hazard);
+    }
+    if (block.calls) queues = {};  // the callee may do the waiting
+    // Hand-assembled code has BRA.U without a predicate, and takes it for a plain jump.
+    const Instruction& last = code[block.end - 1];
+    const bool jumps = last.flow == isa::Flow::jump && last.effects.reads.empty();
+    for (const Index next : block.successors) {
+      if (next <= index || (jumps && graph.blocks[next].first != last.target)) continue;
+      if (const auto [entry, is_first] = at_entry.try_emplace(next, queues); !is_first)
+        entry->second.meet(queues);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Status check_original_timing(const Code& code, const Graph& graph) {
+  for (const Block& block : graph.blocks) {
+    for (Index i = block.first; block.is_reachable && i < block.end; ++i) {
+      if (!results_of(code[i].effects).empty()) FFMAFIX_CHECK(check_distances(code, graph, i));
+    }
+  }
+  return check_waits(code, graph);
+}
+
+}  // namespace ffmafix::check
