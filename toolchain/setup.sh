@@ -91,10 +91,13 @@ install_newest_toolkit() {
     "nvidia-cuda-nvdisasm==$newest.*" "nvidia-cuda-cuobjdump==$newest.*"
 }
 
-# Of 11.8 the wheels have ptxas and the runtime, but no nvcc. conda-forge has no nvdisasm 12.0.
+# The wheels of 11.8 have ptxas and the runtime, so 12.0 lends it an nvcc to drive ptxas.
 install_rest_of_matrix() {
-  install_wheels 11.8 'nvidia-cuda-nvcc-cu11==11.8.*' 'nvidia-cuda-runtime-cu11==11.8.*'
   install_compiler 12.0
+  install_wheels 11.8 'nvidia-cuda-nvcc-cu11==11.8.*' 'nvidia-cuda-runtime-cu11==11.8.*'
+  for program in nvcc nvcc.profile; do
+    [ -e "$toolkits/cuda-11.8/bin/$program" ] || cp -L "$toolkits/cuda-12.0/bin/$program" "$toolkits/cuda-11.8/bin"
+  done
   nvcc --version | grep -q 'release 13\.0,' || install_compiler 13.0 cuda-nvdisasm cuda-cuobjdump
 }
 

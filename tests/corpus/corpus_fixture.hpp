@@ -22,32 +22,53 @@ inline void check_each(std::size_t count, const std::function<std::string(std::s
   });
 }
 
+struct CompileCase {
+  Source source;
+  Build build;
+};
+
+inline std::vector<CompileCase> cases_on_every_target(const Toolkit& toolkit,
+                                                      const std::vector<Source>& sources,
+                                                      const Build& build) {
+  std::vector<CompileCase> cases;
+  for (const Source& source : sources) {
+    for (const std::string& target : toolkit.targets()) {
+      const Build for_target{target, build.flags, build.link};
+      if (can_build(toolkit, source, for_target)) cases.push_back({source, for_target});
+    }
+  }
+  return cases;
+}
+
+/// One case in `stride` and those that `always_runs` picks, unless the sweep is full. A prime
+/// stride meets every target.
+inline std::vector<CompileCase> sample_of(std::vector<CompileCase> cases, std::size_t stride,
+                                          bool (*always_runs)(const CompileCase&) = nullptr) {
+  std::size_t index = 0;
+  std::erase_if(cases, [&](const CompileCase& each) {
+    return index++ % stride != 0 && !full_sweep() && !(always_runs != nullptr && always_runs(each));
+  });
+  return cases;
+}
+
+/// Calls `check` with each case's stock cubin and its index.
+inline void check_compiled(const Toolkit& toolkit, const std::vector<CompileCase>& cases,
+                           const std::function<void(const Bytes&, std::size_t)>& check) {
+  check_each(
+      cases.size(), [&](auto i) { return cases[i].source.name + " " + cases[i].build.target; },
+      [&](auto i) { check(must(compile_cubin(toolkit, cases[i].source, cases[i].build)), i); });
+}
+
 /// A test that runs once with each toolkit.
 class CorpusTest : public testing::TestWithParam<ToolkitChoice> {
  protected:
-  struct Case {
-    Source source;
-    Build build;
-  };
+  using Case = CompileCase;
 
   void SetUp() override { FFMAFIX_NEED(toolkit_, toolkit_of(GetParam())); }
 
   std::vector<Case> on_every_target(const std::vector<Source>& sources,
                                     const Build& build = {}) const {
-    std::vector<Case> cases;
-    for (const Source& source : sources) {
-      for (const std::string& target : toolkit_.targets()) {
-        if (source.supports(target)) cases.push_back({source, {target, build.flags, build.link}});
-      }
-    }
-    return cases;
-  }
-
-  /// One case in `stride`, unless the sweep is full. A prime stride meets every target.
-  static std::vector<Case> sample_of(std::vector<Case> cases, std::size_t stride) {
-    std::size_t index = 0;
-    if (!full_sweep()) std::erase_if(cases, [&](const Case&) { return index++ % stride != 0; });
-    return cases;
+    return cases_on_every_target(toolkit_, sources, build);
   }
 
   /// -G contracts nothing, so only these kernels keep an FFMA under it.
@@ -57,12 +78,9 @@ class CorpusTest : public testing::TestWithParam<ToolkitChoice> {
     return sample_of(on_every_target(sources, {.flags = {"-G"}}), 5);
   }
 
-  /// Calls `check` with each case's stock cubin and its index.
   void check_cases(const std::vector<Case>& cases,
                    const std::function<void(const Bytes&, std::size_t)>& check) const {
-    check_each(
-        cases.size(), [&](auto i) { return cases[i].source.name + " " + cases[i].build.target; },
-        [&](auto i) { check(must(compile_cubin(toolkit_, cases[i].source, cases[i].build)), i); });
+    check_compiled(toolkit_, cases, check);
   }
 
   Toolkit toolkit_;

@@ -16,6 +16,12 @@
 #define FFMAFIX_SKIP_WITHOUT_GPU() \
   if (const auto gpu = ::ffmafix::test::gpu_target(); !gpu) GTEST_SKIP() << describe(gpu.error())
 
+/// Runs a suite with both toolkits and the newest.
+#define FFMAFIX_WITH_THREE_TOOLKITS(suite)                                                        \
+  INSTANTIATE_TEST_SUITE_P(                                                                       \
+      , suite, testing::Values(ToolkitChoice::user, ToolkitChoice::older, ToolkitChoice::newest), \
+      testing::PrintToStringParamName())
+
 namespace ffmafix::test {
 
 /// Long sweeps take one input in this many: FFMAFIX_TEST_STRIDE, else all in a full sweep.

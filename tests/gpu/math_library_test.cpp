@@ -65,7 +65,8 @@ void print_row(const MathFunction& function, const KernelReport& safe, const Swe
 
 class MathLibrary : public GpuTest {
  protected:
-  void sweep(const std::vector<std::string>& flags) const {
+  void sweep(const std::vector<std::string>& flags, unsigned thinning = 1) const {
+    const unsigned stride = sweep_stride() * thinning;
     std::vector<MathFunction> functions = math_functions();
     const Bytes judges = compile(math_judges(functions));
     std::array<Bytes, kVersions> versions = {compile(math_subjects(functions), flags)};
@@ -74,17 +75,20 @@ class MathLibrary : public GpuTest {
                  [&](auto m) { versions[m + 1] = rewritten(versions[0], kModes[m]); });
     const Translation safe = must(translate(versions[0], {.mode = Mode::safe}));
     const auto alone = [&](const MathFunction& f) { return report_of(safe, "alone_" + f.name); };
-    const std::size_t without_ffma =
-        std::erase_if(functions, [&](const auto& f) { return alone(f).ffma_found == 0; });
+    // Under -G the FFMAs lie in functions of their own.
+    const bool is_inlined = std::ranges::count(flags, "-G") == 0;
+    const std::size_t without_ffma = std::erase_if(
+        functions, [&](const auto& f) { return is_inlined && alone(f).ffma_found == 0; });
 
     std::optional<MathSweep> sweep;
     const auto results = run_isolated(functions.size(), kLimit, [&](std::size_t i) {
-      if (!sweep) sweep.emplace(judges, versions, !flags.empty());
-      return to_text(sweep->measure(functions[i], sweep_stride()));
+      if (!sweep)
+        sweep.emplace(judges, versions, flags == std::vector<std::string>{"--use_fast_math"});
+      return to_text(sweep->measure(functions[i], stride));
     });
 
     fmt::print("CUDA {}, one in {} of 2^32 inputs; {} more functions hold no FFMA\n",
-               toolkit_.release, sweep_stride(), without_ffma);
+               toolkit_.release, stride, without_ffma);
     fmt::print("{:<20}{:>12}{:>10}", "worst ulp", "split exact", "stock");
     for (const Mode mode : kModes) fmt::print("{:>10}", name_of(mode));
     fmt::print("\n");
@@ -107,7 +111,16 @@ TEST_P(MathLibrary, KeepsEachModesPromise) { sweep({}); }
 
 TEST_P(MathLibrary, KeepsEachModesPromiseWithFastMath) { sweep({"--use_fast_math"}); }
 
-FFMAFIX_WITH_BOTH_TOOLKITS(MathLibrary);
+// Such code runs some fifty times slower.
+constexpr unsigned kThinningOfUnoptimised = 16;
+
+TEST_P(MathLibrary, KeepsEachModesPromiseInDebugBuilds) { sweep({"-G"}, kThinningOfUnoptimised); }
+
+TEST_P(MathLibrary, KeepsEachModesPromiseUnoptimised) {
+  sweep({"-Xptxas=-O0"}, kThinningOfUnoptimised);
+}
+
+FFMAFIX_WITH_THREE_TOOLKITS(MathLibrary);
 
 }  // namespace
 }  // namespace ffmafix::test

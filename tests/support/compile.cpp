@@ -35,6 +35,17 @@ std::string virtual_architecture(const Toolkit& toolkit, const std::string& targ
   return "compute" + target.substr(target.find('_'));
 }
 
+Words flags_for(const Toolkit& toolkit, const Source& source, const Build& build) {
+  Words flags = source.flags() + build.flags;
+  if (toolkit.release < "12.4")
+    std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("--jump-table"); });
+  return flags;
+}
+
+bool is_linked(const Source& source, const Build& build) {
+  return build.link && std::ranges::count(source.flags() + build.flags, "-rdc=true") > 0;
+}
+
 /// FNV-1a: the same in every program that shares the cache.
 std::uint64_t fingerprint(const Words& parts) {
   std::uint64_t hash = 0xcbf29ce484222325;
@@ -109,22 +120,36 @@ std::vector<Source> shared_kernels() {
   return sources;
 }
 
+bool can_build(const Toolkit& toolkit, const Source& source, const Build& build) {
+  // The linker that 11.8 borrows refuses its objects for sm_90.
+  return source.supports(build.target) &&
+         !(toolkit.release < "12" && build.target == "sm_90" && is_linked(source, build));
+}
+
 Result<std::string> compile_ptx(const Toolkit& toolkit, const Source& source, const Build& build) {
-  const Words options = Words{"-ptx", "-arch=" + virtual_architecture(toolkit, build.target)} +
-                        source.flags() + build.flags;
+  FFMAFIX_TRY(const Toolkit front_end, front_end_of(toolkit));
+  if (front_end.release != toolkit.release) {
+    constexpr std::string_view kOfFrontEnd = ".version 8.0";
+    FFMAFIX_TRY(std::string ptx, compile_ptx(front_end, source, build));
+    return ptx.replace(ptx.find(kOfFrontEnd), kOfFrontEnd.size(), ".version 7.8");
+  }
+  Words options = Words{"-ptx", "-arch=" + virtual_architecture(toolkit, build.target)} +
+                  flags_for(toolkit, source, build);
+  std::erase_if(options, [](const std::string& option) { return option.starts_with("-Xptxas="); });
   return cached(toolkit, source, options, "ptx",
                 [&] { return run_nvcc(toolkit, options, source.name + ".cu", source.text); });
 }
 
 Result<Bytes> compile_cubin(const Toolkit& toolkit, const Source& source, const Build& build) {
   const Words to_cubin = {"-cubin", "-arch=" + build.target};
-  const Words options = to_cubin + source.flags() + build.flags;
-  const bool link = build.link && std::ranges::count(options, "-rdc=true") > 0;
+  const Words options = to_cubin + flags_for(toolkit, source, build);
+  const bool link = is_linked(source, build);
   const auto make = [&]() -> Result<std::string> {
     FFMAFIX_TRY(const std::string ptx, compile_ptx(toolkit, source, build));
     FFMAFIX_TRY(std::string cubin, run_nvcc(toolkit, options, source.name + ".ptx", ptx));
     if (!link) return cubin;
-    return run_nvcc(toolkit, to_cubin + Words{"-dlink"}, source.name + ".cubin", cubin);
+    FFMAFIX_TRY(const Toolkit front_end, front_end_of(toolkit));
+    return run_nvcc(front_end, to_cubin + Words{"-dlink"}, source.name + ".cubin", cubin);
   };
   FFMAFIX_TRY(const std::string cubin,
               cached(toolkit, source, options, link ? "linked.cubin" : "cubin", make));

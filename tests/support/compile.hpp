@@ -33,6 +33,9 @@ struct Build {
   bool link = true;                ///< whether `-rdc=true` code is made loadable with `-dlink`
 };
 
+/// Whether the source is for that target, and the toolkit can link it if it has to.
+bool can_build(const Toolkit& toolkit, const Source& source, const Build& build);
+
 /// Compiles with stock nvcc, or takes the result from `cache_folder()`. Targets of one generation
 /// share their PTX: sm_86 and sm_89 are assembled from compute_80. Threads may compile at once.
 Result<Bytes> compile_cubin(const Toolkit& toolkit, const Source& source, const Build& build = {});

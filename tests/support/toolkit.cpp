@@ -12,7 +12,8 @@ namespace ffmafix::test {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char* kSetupRemedy = "install micromamba or conda, then run toolchain/setup.sh";
+constexpr const char* kSetupRemedy =
+    "install micromamba or conda, then run toolchain/setup.sh matrix";
 
 Result<fs::path> find_nvcc() {
   if (auto on_path = find_program("nvcc")) return on_path;
@@ -40,7 +41,8 @@ Result<Toolkit> installed_toolkit(const std::string& release) {
 
 std::vector<std::string> Toolkit::targets() const {
   std::vector<std::string> all(std::begin(kTargets), std::end(kTargets));
-  if (!release.starts_with("12.")) all.erase(all.begin());
+  if (release >= "13") all.erase(all.begin());
+  if (release < "12") all.pop_back();
   return all;
 }
 
@@ -59,12 +61,28 @@ Result<Toolkit> older_toolkit() { return installed_toolkit(kOlderRelease); }
 
 Result<Toolkit> newest_toolkit() { return installed_toolkit(kTestedToolkits.newest.name()); }
 
+std::vector<std::string> matrix_releases() {
+  return {kTestedToolkits.oldest.name(), "12.0", kOlderRelease, "13.0",
+          kTestedToolkits.newest.name()};
+}
+
+Result<Toolkit> toolkit_of_release(const std::string& release) {
+  const Result<Toolkit> own = default_toolkit();
+  return own && own->release == release ? own : installed_toolkit(release);
+}
+
+Result<Toolkit> front_end_of(const Toolkit& toolkit) {
+  return toolkit.release < "12" ? toolkit_of_release("12.0") : toolkit;
+}
+
 Result<Toolkit> toolkit_of(ToolkitChoice choice) {
+  if (choice == ToolkitChoice::newest) return newest_toolkit();
   return choice == ToolkitChoice::user ? default_toolkit() : older_toolkit();
 }
 
 std::ostream& operator<<(std::ostream& stream, ToolkitChoice choice) {
-  return stream << (choice == ToolkitChoice::user ? "user" : "older");
+  constexpr const char* kNames[] = {"user", "older", "newest"};
+  return stream << kNames[unsigned(choice)];
 }
 
 Result<std::string> disassemble(const Toolkit& toolkit, ByteView cubin,

@@ -35,8 +35,17 @@ Result<Toolkit> older_toolkit();
 /// The newest tested release, which toolchain/setup.sh puts into .toolkits.
 Result<Toolkit> newest_toolkit();
 
-/// Both toolkits, for `testing::ValuesIn(kToolkitChoices)`; a test then needs `toolkit_of`.
-enum class ToolkitChoice { user, older };
+/// The releases of the toolkit matrix, which `toolchain/setup.sh matrix` installs.
+std::vector<std::string> matrix_releases();
+
+/// The user's toolkit if it is of this release, else the one in .toolkits.
+Result<Toolkit> toolkit_of_release(const std::string& release);
+
+/// The toolkit that makes PTX and links for this one. It is another for 11.8, which is only ptxas.
+Result<Toolkit> front_end_of(const Toolkit& toolkit);
+
+/// For a test's parameter; the test then needs `toolkit_of`. Most run with `kToolkitChoices`.
+enum class ToolkitChoice { user, older, newest };
 inline constexpr ToolkitChoice kToolkitChoices[] = {ToolkitChoice::user, ToolkitChoice::older};
 Result<Toolkit> toolkit_of(ToolkitChoice choice);
 std::ostream& operator<<(std::ostream& stream, ToolkitChoice choice);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rewriter/support/toolkits.hpp"
 #include "tests/gpu/harness/isolation.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/shared_launch.hpp"
@@ -25,10 +26,10 @@ Result<std::string> compile_target() {
 
 Result<Toolkit> toolkit_or_cache(ToolkitChoice choice) {
   Result<Toolkit> toolkit = toolkit_of(choice);
-  if (toolkit || choice != ToolkitChoice::older || !exists(cache_folder() / kOlderRelease)) {
-    return toolkit;
-  }
-  return Toolkit{.release = kOlderRelease};
+  const std::string release =
+      choice == ToolkitChoice::older ? kOlderRelease : kTestedToolkits.newest.name();
+  if (toolkit || choice == ToolkitChoice::user || !exists(cache_folder() / release)) return toolkit;
+  return Toolkit{.release = release};
 }
 
 std::vector<float> run_shared_kernel(const gpu::Module& module, const std::string& name) {
