@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/support/toolkits.hpp"
+
 namespace ffmafix::cubin {
 namespace {
 
@@ -11,7 +13,7 @@ enum class Payload {
   opaque,          // holds no code offset
   offsets,         // records of `stride` words, each led by an offset
   branch_targets,  // {branch, 0, n, target[n]}
-  annotations,     // {kind, offset}
+  annotations,     // {kind, offset} or {kind, length, text}
   unknown,         // named like a list of offsets, but never seen
 };
 
@@ -47,6 +49,7 @@ constexpr Row kRows[] = {
     {0x2e, "ATOM16_EMUL_INSTR_REG_MAP", Payload::offsets, 2},
     {0x2f, "REGCOUNT", Payload::opaque},
     {0x31, "INT_WARP_WIDE_INSTR_OFFSETS", Payload::offsets},
+    {0x32, "SHARED_SCRATCH", Payload::opaque},
     {0x34, "INDIRECT_BRANCH_TARGETS", Payload::branch_targets},
     {0x35, "SW2861232_WAR", Payload::opaque},
     {0x36, "SW_WAR", Payload::opaque},
@@ -54,11 +57,13 @@ constexpr Row kRows[] = {
     {0x38, "NUM_MBARRIERS", Payload::opaque},
     {0x39, "MBARRIER_INSTR_OFFSETS", Payload::offsets, 4},
     {0x3a, "COROUTINE_RESUME_ID_OFFSETS", Payload::unknown},
+    {0x3b, "SAM_REGION_STACK_SIZE", Payload::opaque},
     {0x3d, "CTA_PER_CLUSTER", Payload::opaque},
     {0x3e, "EXPLICIT_CLUSTER", Payload::opaque},
     {0x3f, "MAX_CLUSTER_RANK", Payload::opaque},
     {0x40, "INSTR_REG_MAP", Payload::offsets, 3},
     {0x41, "RESERVED_SMEM_USED", Payload::opaque},
+    {0x42, "RESERVED_SMEM_0_SIZE", Payload::opaque},
     {0x44, "UNUSED_LOAD_BYTE_OFFSET", Payload::offsets, 2},
     {0x45, "KPARAM_INFO_V2", Payload::opaque},
     {0x46, "SYSCALL_OFFSETS", Payload::offsets},
@@ -67,15 +72,15 @@ constexpr Row kRows[] = {
     {0x50, "SPARSE_MMA_MASK", Payload::opaque},
     {0x53, "GEN_ERRBAR_AT_EXIT", Payload::opaque},
     {0x54, "REG_RECONFIG", Payload::opaque},
-    {0x55, "ANNOTATIONS", Payload::annotations, 2},
-    {0x57, "STACK_CANARY_TRAP_OFFSETS", Payload::unknown},
+    {0x55, "ANNOTATIONS", Payload::annotations},
+    {0x57, "STACK_CANARY_TRAP_OFFSETS", Payload::offsets},
     {0x59, "LOCAL_CTA_ASYNC_STORE_OFFSETS", Payload::unknown},
     {0x5f, "MERCURY_ISA_VERSION", Payload::opaque},
     {0x66, "LANGUAGE", Payload::opaque},
 };
 
 constexpr std::uint8_t kFormatWithPayload = 4;
-constexpr std::uint32_t kSpillAnnotation = 1;
+constexpr std::uint32_t kSpillAnnotation = 1, kTextAnnotation = 3;
 constexpr unsigned kBranchHeaderWords = 3;
 
 const Row* find_row(std::uint8_t code) {
@@ -89,7 +94,24 @@ Failure refuse(const Attribute& attribute, const Row* row) {
   const std::string name =
       row != nullptr ? fmt::format("EIATTR_{}", row->name) : fmt::format("{:#04x}", attribute.code);
   return fail(fmt::format("attribute {} may hold code offsets in a form that is not known", name),
-              "compile with CUDA 12.0 to 13.0, and report this attribute to ffmafix");
+              remedy_for_unknown("attribute"));
+}
+
+Result<std::vector<std::uint32_t>> annotated_offset_words(const Attribute& attribute,
+                                                          const Row* row) {
+  std::vector<std::uint32_t> words;
+  std::uint64_t next = 0;
+  for (; next + 2 <= attribute.word_count(); next += 2) {
+    if (attribute.word(next) == kSpillAnnotation) {
+      words.push_back(std::uint32_t(next + 1));
+    } else if (attribute.word(next) == kTextAnnotation) {
+      next += align_up(attribute.word(next + 1), 4) / 4;
+    } else {
+      break;
+    }
+  }
+  if (next != attribute.word_count()) return refuse(attribute, row);
+  return words;
 }
 
 }  // namespace
@@ -135,11 +157,9 @@ Result<std::vector<std::uint32_t>> code_offset_words(const Attribute& attribute)
     }
     return words;
   }
-  for (std::uint32_t first = 0; first < attribute.word_count(); first += row->stride) {
-    const bool annotated = row->payload == Payload::annotations;
-    if (annotated && attribute.word(first) != kSpillAnnotation) return refuse(attribute, row);
-    words.push_back(annotated ? first + 1 : first);
-  }
+  if (row->payload == Payload::annotations) return annotated_offset_words(attribute, row);
+  for (std::uint32_t first = 0; first < attribute.word_count(); first += row->stride)
+    words.push_back(first);
   return words;
 }
 

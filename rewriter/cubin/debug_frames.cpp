@@ -2,6 +2,7 @@
 
 #include "rewriter/cubin/debug_tables.hpp"
 #include "rewriter/cubin/dwarf_cursor.hpp"
+#include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::cubin {
 namespace {
@@ -60,7 +61,7 @@ bool move_steps(Bytes& table, DwarfCursor& cursor, std::uint64_t end, const Code
 Failure unreadable_debug_table(const Section& table) {
   return fail(
       fmt::format("the debug table {} is damaged or has a form that is not known", table.name),
-      "compile without -G and -lineinfo, with CUDA 12.0 to 13.0");
+      "compile without -G and -lineinfo, and " + remedy_for_unknown("file"));
 }
 
 Status move_frames(Section& frames, const AddressFields& addresses) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/cubin/attributes.hpp"
+#include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::cubin {
 namespace {
@@ -31,7 +32,7 @@ Result<Target> target_of(const Cubin& cubin) {
   if (abi <= 7) return Target{flags & 0xff, (flags & 0x800) != 0};
   if (abi == 8) return Target{flags >> 8 & 0xff, compatibility_says_specific(cubin)};
   return fail(fmt::format("the cubin has ELF ABI version {}, and only 7 and 8 are known", abi),
-              "compile it with CUDA 12 or 13");
+              "compile it with " + kTestedToolkits.name());
 }
 
 bool is_code(const Section& section) {

@@ -184,6 +184,9 @@ Status label_own_addresses(const Function& function, BlockIndex index, Tracer& t
     if (instructions[i].flow != Flow::own_address) continue;
     // Hand-assembled code returns to a fixed distance from a LEPC that directly precedes the call.
     if (i + 1 < instructions.size() && instructions[i + 1].flow == Flow::call) continue;
+    // A sanitizer's check only prints the address, which moves with the code.
+    const Instruction& last = instructions.back();
+    if (function.sanitized && (last.flow != Flow::call_absolute || last.relocated_as)) continue;
     if (i != 0 || !label_driver_call(function, index, tracer)) return untraceable(instructions[i]);
   }
   return {};

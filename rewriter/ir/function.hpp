@@ -61,6 +61,8 @@ struct Function {
   Resources resources;
   /// Built with -G, where even a division is spread over calls.
   bool unoptimised = false;
+  /// Built with ptxas's --sanitize, whose checks take the address of the access that they report.
+  bool sanitized = false;
   std::uint32_t original_instructions = 0;
   /// In the order of the code; the first is the entry.
   std::vector<Block> blocks;

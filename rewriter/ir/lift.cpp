@@ -5,6 +5,7 @@
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/ir/code_addresses.hpp"
 #include "rewriter/isa/encode.hpp"
+#include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::ir {
 namespace {
@@ -14,8 +15,6 @@ using isa::kWordBytes;
 
 /// Far above any real kernel, and low enough that no offset overflows as the code grows.
 constexpr std::size_t kMaxInstructions = 1 << 21;
-
-constexpr auto kReportIt = "compile with CUDA 12.0 to 13.0, and report this kernel to ffmafix";
 
 /// The code as one list, in which a label is the index of an instruction.
 class Lifter {
@@ -33,6 +32,7 @@ class Lifter {
                  .linkage = code_.linkage,
                  .resources = code_.resources,
                  .unoptimised = module_.unoptimised,
+                 .sanitized = module_.sanitized,
                  .original_instructions = std::uint32_t(count),
                  .next_label = std::uint32_t(count)};
     starts_block_.assign(count + 1, false);
@@ -56,7 +56,7 @@ class Lifter {
         return fail_at(pc,
                        fmt::format("instruction {:016x} {:016x} is not one that ffmafix knows",
                                    std::uint64_t(*word), std::uint64_t(*word >> 64)),
-                       kReportIt);
+                       remedy_for_unknown("kernel"));
       }
       list_.push_back({*word, *effects, flow, std::nullopt, Origin(list_.size())});
     }
@@ -125,12 +125,14 @@ class Lifter {
     const std::uint32_t pc = index * kWordBytes;
     if (isa::ends_block(instruction.flow)) starts_block_[index + 1] = true;
     if (instruction.flow == Flow::jump_table && !tables_.contains(pc)) {
-      return fail_at(pc, "no attribute lists the targets of this indirect branch", kReportIt);
+      return fail_at(pc, "no attribute lists the targets of this indirect branch",
+                     remedy_for_unknown("kernel"));
     }
     const auto target = isa::relative_target(module_.arch, instruction.word, pc);
     if (!target) return {};
     if (instruction.relocated_as || (isa::is_section_relative(instruction.flow) && *target != 0)) {
-      return fail_at(pc, "this branch is relative to something other than its section", kReportIt);
+      return fail_at(pc, "this branch is relative to something other than its section",
+                     remedy_for_unknown("kernel"));
     }
     if (isa::is_section_relative(instruction.flow)) return {};
     FFMAFIX_TRY(instruction.target, label_at(*target, pc));

@@ -60,6 +60,7 @@ Status index_section(Module& module, std::uint32_t index) {
     for (const cubin::Attribute& record : records) {
       if (owner != nullptr) read_limit(owner->resources, record);
       index_resource(module, index, record);
+      module.sanitized |= record.code == attribute::kSanitize;
     }
   } else if (owner != nullptr && cubin::is_relocation_table(section)) {
     owner->relocation_tables.push_back(index);

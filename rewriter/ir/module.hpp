@@ -30,6 +30,7 @@ struct Module {
   cubin::Cubin file;
   isa::Arch arch{};
   bool unoptimised = false;
+  bool sanitized = false;
   std::vector<cubin::Symbol> symbols;
   std::map<std::uint32_t, CodeSection> code;
 

@@ -4,6 +4,7 @@
 
 #include "rewriter/cubin/debug_tables.hpp"
 #include "rewriter/cubin/target.hpp"
+#include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::ir {
 namespace {
@@ -53,7 +54,7 @@ Result<Slot> slot_of(const Relocation& relocation, const Section& table) {
     if (relocation.type >= row.first && relocation.type <= row.last) return row.slot;
   }
   return fail(fmt::format("relocation type {:#x} in {} is not known", relocation.type, table.name),
-              "compile with CUDA 12.0 to 13.0, and report this relocation to ffmafix");
+              remedy_for_unknown("relocation"));
 }
 
 /// The bytes of `section` that hold the value; none for a slot that is not read.

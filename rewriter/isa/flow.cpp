@@ -16,8 +16,9 @@ enum Operation : unsigned {
   kLoadPc = 0x14e,
   kReturnFromTrap = 0x14f,
   kReturn = 0x150,
-  kReturnPcMoveFirst = 0x152,
-  kReturnPcMoveLast = 0x154,
+  kMoveToReturnPc = 0x152,
+  kMoveFromReturnPc = 0x153,
+  kMoveWideToReturnPc = 0x154,
   kBranchUniform = 0x158,
   kJumpUniform = 0x159,
   kBreakpoint = 0x15c,
@@ -41,7 +42,7 @@ Flow flow_of(Arch arch, Word word) {
   const bool by_immediate = kForm.get(word) == kImmediateForm;
   const bool uniform = arch != Arch::sm_70 && kUniformFlag.get(word) != 0;
   const auto only_if = [](bool known, Flow flow) { return known ? flow : Flow::unsupported; };
-  switch (const auto operation = kOperation.get(word)) {
+  switch (kOperation.get(word)) {
     case kCallAbsolute: return Flow::call_absolute;
     case kCallRelative:
       return by_register ? Flow::call_pointer : only_if(by_immediate && !uniform, Flow::call);
@@ -56,12 +57,15 @@ Flow flow_of(Arch arch, Word word) {
       return only_if(!uniform,
                      kReturnIsAbsolute.get(word) ? Flow::return_absolute : Flow::return_relative);
     case kBreakpoint: return Flow::trap;
+    // On sm_90 ptxas parks data there, which an H100 keeps across branches and calls.
+    case kMoveToReturnPc: return only_if(by_register && arch == Arch::sm_90, Flow::next);
+    case kMoveFromReturnPc: return only_if(arch == Arch::sm_90, Flow::next);
+    case kMoveWideToReturnPc:
     case kJump:
     case kJumpIndirect:
     case kReturnFromTrap:
     case kJumpUniform: return Flow::unsupported;
-    default:
-      return only_if(operation < kReturnPcMoveFirst || operation > kReturnPcMoveLast, Flow::next);
+    default: return Flow::next;
   }
 }
 

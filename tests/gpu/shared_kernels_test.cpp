@@ -27,10 +27,11 @@ struct Kernel {
 
 class SharedKernels : public GpuTest {
  protected:
-  /// -G and a register cap leave out the kernels that manage their own registers.
+  /// Unoptimised code and a register cap leave out the kernels that manage their own registers.
   std::vector<Kernel> compile_all(const Words& flags = {}) const {
     std::vector<Source> sources = shared_kernels();
-    const bool sets_registers = flags == Words{"-G"} || flags == Words{kLowestCap};
+    const bool sets_registers =
+        flags == Words{"-G"} || flags == Words{"-Xptxas=-O0"} || flags == Words{kLowestCap};
     std::erase_if(sources, [&](const Source& source) {
       return !can_run(source) || (sets_registers && !source.supports(target_));
     });
@@ -105,7 +106,7 @@ TEST_P(SharedKernels, HaveStocksBitsInExact) {
 
 TEST_P(SharedKernels, HaveStocksBitsInExactWithOtherFlags) {
   std::vector<std::pair<std::string, std::vector<Kernel>>> builds;
-  for (const char* flag : {"-G", "--use_fast_math", kLowestCap})
+  for (const char* flag : {"-G", "-Xptxas=-O0", "--use_fast_math", kLowestCap})
     builds.emplace_back(flag, compile_all({flag}));
   FFMAFIX_SKIP_WITHOUT_GPU();
   for (const auto& [flag, kernels] : builds) {
@@ -134,6 +135,23 @@ TEST_P(SharedKernels, SpillRegistersThatSlowInstructionsUse) {
   const Bytes stock = compile(source);
   FFMAFIX_SKIP_WITHOUT_GPU();
   check_each({{source.name, stock}}, "have stock's bits", exact_differences);
+}
+
+TEST_P(SharedKernels, RareCodeHasStocksBitsInExact) {
+  const auto fault = [](const std::string& name) {
+    return read_source(repository_path("tests/faults/" + name + ".cu"));
+  };
+  const Bytes capped = compile(fault("low_register_cap"), {kLowestCap});
+  std::vector<Kernel> kernels = {
+      {"k_simpson", capped},
+      {"k_ray", capped},
+      {"local_frame", compile(shared_kernel("local_frame"), {"--device-stack-protector=true"})}};
+  if (can_run(fault("pending_count")))
+    kernels.push_back({"pending_count", compile(fault("pending_count"))});
+  if (toolkit_.release >= "13")
+    kernels.push_back({"shared_spills", compile(fault("shared_spills"))});
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  check_each(kernels, "have stock's bits", exact_differences);
 }
 
 TEST_P(SharedKernels, SplitContractionsIntoTheBitsOfFmadFalse) {
@@ -199,7 +217,7 @@ TEST_P(SharedKernels, ExecuteNoFfmaAsNcuCountsThem) {
   for (std::size_t i = 0; i + 1 < files.size(); ++i) EXPECT_EQ(counts[i], "0") << files[i];
 }
 
-FFMAFIX_WITH_BOTH_TOOLKITS(SharedKernels);
+FFMAFIX_WITH_THREE_TOOLKITS(SharedKernels);
 
 }  // namespace
 }  // namespace ffmafix::test

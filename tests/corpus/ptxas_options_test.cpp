@@ -1,0 +1,104 @@
+// Valid code with the rarer tables and instructions that some options and intrinsics bring.
+
+#include "rewriter/cubin/attributes.hpp"
+#include "rewriter/isa/flow.hpp"
+#include "tests/corpus/corpus_fixture.hpp"
+#include "tests/support/command.hpp"
+#include "tests/support/compare.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/rewriting/emulation.hpp"
+#include "tests/support/rewriting/rewriting.hpp"
+#include "tests/support/text.hpp"
+
+namespace ffmafix::test {
+namespace {
+
+Source fault_source(const std::string& name) {
+  return read_source(repository_path("tests/faults/" + name + ".cu"));
+}
+
+class RareCode : public testing::Test {
+ protected:
+  void SetUp() override { FFMAFIX_NEED(toolkit_, newest_toolkit()); }
+
+  /// `mark` is what cuobjdump prints of the rare part, before and after.
+  void expect_rewritten(const Source& source, const Build& build, std::string_view mark) const {
+    SCOPED_TRACE(source.name + " " + build.target);
+    const auto dump = [&](const Bytes& cubin) {
+      const TemporaryFolder folder;
+      return must(output_of({.words = {must(toolkit_.tool("cuobjdump")), "-elf", "-sass",
+                                       folder.write("k.cubin", as_text(cubin))}}));
+    };
+    const Bytes stock = must(compile_cubin(toolkit_, source, build));
+    EXPECT_GT(count_ffma(stock), 0U);
+    EXPECT_EQ(count_ffma(rewritten(stock, Mode::safe)), 0U);
+    const std::string after = dump(rewritten(stock, Mode::exact));
+    EXPECT_GT(count_of(after, mark), 0U) << mark;
+    EXPECT_EQ(count_of(after, " FFMA"), 0U);
+  }
+
+  Toolkit toolkit_;
+};
+
+TEST_F(RareCode, TextureGradientsUnderDebug) {
+  expect_rewritten(fault_source("texture_gradient"), {"sm_80", {"-G"}}, "SAM_REGION_STACK_SIZE");
+}
+
+TEST_F(RareCode, SpillsToSharedMemory) {
+  expect_rewritten(fault_source("shared_spills"), {"sm_86"}, "SHARED_SCRATCH");
+}
+
+TEST_F(RareCode, ThePendingCountOfABarrier) {
+  expect_rewritten(fault_source("pending_count"), {"sm_90"}, "RPCMOV");
+}
+
+TEST_F(RareCode, CompilerAnnotations) {
+  const Build annotated{"sm_80", {"-Xptxas=--compiler-annotations", "-Xptxas=-maxrregcount=24"}};
+  expect_rewritten(shared_kernel("accumulators"), annotated, "FunctionInfo");
+}
+
+TEST_F(RareCode, SanitizerChecks) {
+  for (const char* target : {"sm_75", "sm_90"}) {
+    for (const char* kernel : {"div_sqrt", "syscalls", "separate_function"}) {
+      expect_rewritten(shared_kernel(kernel), {target, {"-Xptxas=--sanitize=memcheck"}, false},
+                       "LEPC");
+    }
+  }
+}
+
+TEST_F(RareCode, AStackCanaryStillNamesItsTrap) {
+  constexpr std::uint8_t kCanaryTraps = 0x57;
+  const Build guarded{"sm_80", {"--device-stack-protector=true"}};
+  const cubin::Cubin file = must(cubin::read(rewritten(
+      must(compile_cubin(toolkit_, shared_kernel("local_frame"), guarded)), Mode::exact)));
+  const cubin::Section& info =
+      file.sections[cubin::find_section(file, ".nv.info.local_frame").value()];
+  const auto records = must(cubin::read_attributes(info));
+  const auto traps = std::ranges::find(records, kCanaryTraps, &cubin::Attribute::code);
+  ASSERT_NE(traps, records.end());
+  const auto word = load<isa::Word>(file.sections[info.header.sh_info].data, traps->word(0));
+  EXPECT_EQ(isa::flow_of(isa::Arch::sm_80, word.value()), isa::Flow::trap);
+}
+
+TEST(LowRegisterCap, PointersAndVirtualCallsKeepTheirResults) {
+  FFMAFIX_NEED(const Toolkit toolkit, default_toolkit());
+  const Build capped{.flags = {"-maxrregcount=24"}};
+  const auto cases = cases_on_every_target(toolkit, {fault_source("low_register_cap")}, capped);
+  check_compiled(
+      toolkit,
+      sample_of(cases, 3, [](const CompileCase& each) { return each.build.target == "sm_80"; }),
+      [](const Bytes& stock, auto) {
+        const Bytes safe = rewritten(stock, Mode::safe), exact = rewritten(stock, Mode::exact);
+        for (const char* kernel : {"k_simpson", "k_ray"}) {
+          const emulator::Launch launch = shared_kernel_launch(kernel, 1);
+          const std::vector<float> expected = emulated_output(stock, launch);
+          constexpr auto kDefective = emulator::Ffma::defective;
+          EXPECT_EQ(bit_differences(expected, emulated_output(exact, launch, kDefective)), "");
+          EXPECT_EQ(differences_beyond(1e-4, expected, emulated_output(safe, launch, kDefective)),
+                    "");
+        }
+      });
+}
+
+}  // namespace
+}  // namespace ffmafix::test
