@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::array kModes = {Mode::safe, Mode::exact, Mode::split, Mode::throttled};
 
+/// Their numbers lie among those of desktop cards, which do not run their cubins.
+constexpr auto kTegraArchitectures = std::to_array<unsigned>({32, 53, 62, 72, 87, 88, 101, 110});
+
 struct RuleRow {
   std::string_view name;
   bool Rules::*enabled;
@@ -83,6 +86,12 @@ std::vector<std::string> names_of(Rules rules) {
     if (rules.*row.enabled) names.emplace_back(row.name);
   }
   return names;
+}
+
+bool runs_cubin(unsigned card_sm, unsigned cubin_sm) {
+  if (std::ranges::count(kTegraArchitectures, cubin_sm) != 0) return card_sm == cubin_sm;
+  // A card also runs cubins for the lower minor versions of its generation.
+  return cubin_sm / 10 == card_sm / 10 && cubin_sm <= card_sm;
 }
 
 Result<unsigned> parse_architecture(std::string_view text) {

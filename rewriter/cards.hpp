@@ -41,6 +41,9 @@ Result<Rules> parse_rules(std::string_view text);
 /// "ffma" and "dp4a", as far as they are on.
 std::vector<std::string> names_of(Rules rules);
 
+/// Whether a card can run a cubin for `cubin_sm` that has no suffix `a`.
+bool runs_cubin(unsigned card_sm, unsigned cubin_sm);
+
 /// The number in "sm_120", "sm_100a" or "sm_100f".
 Result<unsigned> parse_architecture(std::string_view text);
 

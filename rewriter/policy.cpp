@@ -40,8 +40,7 @@ Policy for_cards(Policy policy, std::vector<Card> cards) {
 Policy for_architecture(const Policy& policy, unsigned sm) {
   if (!policy.cards) return policy;
   std::vector<Card> cards = *policy.cards;
-  // A card also runs cubins for the lower minor versions of its generation.
-  std::erase_if(cards, [&](const Card& card) { return sm / 10 != card.sm / 10 || sm > card.sm; });
+  std::erase_if(cards, [&](const Card& card) { return !runs_cubin(card.sm, sm); });
   return for_cards(policy, std::move(cards));
 }
 

@@ -4,16 +4,16 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/cards.hpp"
+
 namespace ffmafix::preload {
 namespace {
-
-bool same_generation(unsigned sm, unsigned other) { return sm / 10 == other / 10; }
 
 bool suits(const Image& image, unsigned device_sm) {
   if (image.architecture.ends_with('a')) return image.sm == device_sm;
   const bool bound_to_generation =
       image.kind == ImageKind::cubin || image.architecture.ends_with('f');
-  return image.sm <= device_sm && (!bound_to_generation || same_generation(image.sm, device_sm));
+  return bound_to_generation ? runs_cubin(device_sm, image.sm) : image.sm <= device_sm;
 }
 
 std::vector<const Image*> best_of(const std::vector<Image>& images, ImageKind kind,

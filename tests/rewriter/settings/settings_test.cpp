@@ -33,6 +33,13 @@ TEST(Settings, ACardTouchesOnlyCodeThatItCanRun) {
   EXPECT_EQ(effect({{"card", {"none"}}}, 80), "pass");
 }
 
+TEST(Settings, NoDesktopCardRunsACubinForTegra) {
+  EXPECT_EQ(effect({{"card", {"cmp50hx"}}}, 72), "pass");
+  EXPECT_EQ(effect({{"card", {"cmp50hx"}}}, 70), "ffma+dp4a throttled");
+  EXPECT_EQ(effect({{"card", {"sm_89:ffma:safe"}}}, 87), "pass");
+  EXPECT_EQ(effect({{"card", {"sm_89:ffma:safe"}}}, 88), "pass");
+}
+
 TEST(Settings, AnExplicitModeOrRuleWinsOverTheCard) {
   EXPECT_EQ(effect({{"card", {"cmp50hx"}}, {"mode", {"split", "exact"}}}, 75), "ffma+dp4a exact");
   EXPECT_EQ(effect({{"card", {"cmp50hx"}}, {"rules", {"ffma"}}}, 75), "ffma throttled");
