@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/container/limits.hpp"
+#include "rewriter/container/tile_ir.hpp"
 
 namespace ffmafix::container {
 namespace {
@@ -299,6 +300,29 @@ Bytes make_fatbin(std::span<const ListedCubin> cubins) {
     entries.back().contents.append_view(cubin.bytes);
   }
   return write_entries(std::move(entries), 0).flatten();
+}
+
+Bytes make_tile_ir_fatbin(unsigned sm, ByteView tile_ir) {
+  const auto version = [&](std::uint64_t part) {
+    return load<std::uint8_t>(tile_ir, kTileIrSignature.size() + part).value_or(0);
+  };
+  std::vector<Outgoing> entries(1);
+  entries[0].header = {.kind = kTileIrEntry,
+                       .version = kEntryVersion,
+                       .header_size = sizeof(EntryHeader),
+                       .padded_size = align_up(tile_ir.size(), kFatbinAlignment),
+                       .major = std::uint16_t(version(0) << 8 | version(1)),
+                       .sm = sm,
+                       .flags = kHostFlags};
+  entries[0].contents.append_view(tile_ir);
+  return write_entries(std::move(entries), 0).flatten();
+}
+
+Bytes join_fatbins(std::span<const Bytes> fatbins) {
+  Bytes joined = write_entries({}, 0).flatten();
+  for (const ByteView fatbin : fatbins) append_bytes(joined, fatbin.subspan(kHeaderSize));
+  store(joined, kFatbinSignature.size(), std::uint64_t{joined.size() - kHeaderSize});
+  return joined;
 }
 
 }  // namespace ffmafix::container

@@ -79,4 +79,10 @@ struct ListedCubin {
 /// A new fatbin of uncompressed cubins.
 Bytes make_fatbin(std::span<const ListedCubin> cubins);
 
+/// A new fatbin of one module of Tile IR.
+Bytes make_tile_ir_fatbin(unsigned sm, ByteView tile_ir);
+
+/// One fatbin with the entries of several valid ones, byte for byte.
+Bytes join_fatbins(std::span<const Bytes> fatbins);
+
 }  // namespace ffmafix::container

@@ -4,6 +4,8 @@
 #include <cstdlib>
 
 #include "wrapper/cli/subcommands.hpp"
+#include "wrapper/cli/supervise.hpp"
+#include "wrapper/preload/exit_status.hpp"
 #include "wrapper/preload/load_report.hpp"
 #include "wrapper/preload/options.hpp"
 #include "wrapper/process/process.hpp"
@@ -50,20 +52,25 @@ Status add_to_preloads(const fs::path& library) {
   return {};
 }
 
-/// The loader ignores LD_PRELOAD for a program that changes its user or group.
-Status check_preloadable(const std::string& program) {
+/// The file that would run, or "" if there is none.
+fs::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return ::access(name.c_str(), X_OK) == 0 ? name : "";
+  const char* path = std::getenv("PATH");
   const std::vector<fs::path> found =
-      program.find('/') != std::string::npos
-          ? std::vector<fs::path>{program}
-          : process::find_programs(program, process::variable("PATH"));
+      process::find_programs(name, path != nullptr ? path : "/bin:/usr/bin");
+  return found.empty() ? "" : found.front();
+}
+
+/// The loader ignores LD_PRELOAD for a program that changes its user or group.
+Status check_preloadable(const fs::path& program) {
   struct stat status {};
-  if (found.empty() || ::stat(found.front().c_str(), &status) != 0) return {};
+  if (::stat(program.c_str(), &status) != 0) return {};
   if (((status.st_mode & S_ISUID) != 0 && status.st_uid != ::getuid()) ||
       ((status.st_mode & S_ISGID) != 0 && status.st_gid != ::getgid())) {
     return in_file(fail("no library can be preloaded into a program that changes its user",
                         "put `ffmafix run` after it, as in `sudo ffmafix run -- PROGRAM`")
                        .value(),
-                   program);
+                   program.string());
   }
   return {};
 }
@@ -72,13 +79,16 @@ Result<Exit> run(const Invocation& invocation) {
   Settings settings = invocation.settings;
   FFMAFIX_TRY(const preload::LoadSettings load, preload::resolve_load_settings(settings));
   FFMAFIX_TRY(const fs::path library, find_library());
-  FFMAFIX_CHECK(check_preloadable(invocation.operands.front()));
+  const fs::path program = find_program(invocation.operands.front());
+  FFMAFIX_CHECK(check_preloadable(program));
   FFMAFIX_CHECK(add_to_preloads(library));
   if (!load.report.empty()) {
-    FFMAFIX_CHECK(check_json_output(load.report, {invocation.operands.front()}));
-    FFMAFIX_CHECK(preload::start_report(load.report));
+    FFMAFIX_CHECK(check_json_output(load.report, {invocation.operands.front(), program}));
+    // A command that cannot start leaves the old report.
+    if (!program.empty()) FFMAFIX_CHECK(preload::start_report(load.report));
     // The program may change its folder.
-    settings["report"] = {fs::absolute(load.report)};
+    preload::hand_down_report(fs::absolute(load.report));
+    settings.erase("report");
   }
   for (const Option& option : run_options()) {
     const std::string text = text_of(settings, option);
@@ -86,7 +96,11 @@ Result<Exit> run(const Invocation& invocation) {
   }
   // It would make the driver ignore rewritten cubins wherever several share a fatbin.
   ::unsetenv("CUDA_FORCE_PTX_JIT");
-  return Failure(process::replace_with(invocation.operands));
+  preload::begin_run();
+  if (!exits_unseen(program)) return Failure(process::replace_with(invocation.operands));
+  preload::join_runs();
+  FFMAFIX_TRY(const int status, supervise(invocation.operands));
+  return static_cast<Exit>(preload::final_exit_status(status));
 }
 
 }  // namespace

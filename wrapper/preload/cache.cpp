@@ -1,7 +1,6 @@
 #include "wrapper/preload/cache.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -12,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/support/file.hpp"
+#include "wrapper/preload/locked_file.hpp"
 
 namespace ffmafix::preload {
 namespace {
@@ -76,11 +76,14 @@ CacheUsage usage_of(const std::vector<StoredFile>& files) {
   return usage;
 }
 
-/// Writing past `ulimit -f` would end the program with a signal.
-bool may_write(std::uint64_t bytes) {
-  rlimit limit{};
-  return ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
-}
+/// What the entries take, so that a store need not list the folder. It is too high after somebody
+/// has removed entries, and too low after a crash, so the folder is still listed once a day.
+struct Tally {
+  std::uint64_t bytes;
+  std::time_t listed;
+};
+constexpr std::string_view kTallyName = "tally";
+constexpr std::time_t kTallyLifetime = 24 * 60 * 60;
 
 }  // namespace
 
@@ -157,11 +160,28 @@ Status Cache::store(const std::string& key, const CubinSummary& summary, ByteVie
   append_bytes(entry, cubin);
   ffmafix::store(entry, offsetof(EntryHeader, checksum), checksum_of(key, entry));
   FFMAFIX_CHECK(write_file(path_of(key), entry, fs::perms::owner_read | fs::perms::owner_write));
-  shrink_to(max_bytes_);
+  account_for(size);
   return {};
 }
 
-void Cache::shrink_to(std::uint64_t bytes) const {
+void Cache::account_for(std::uint64_t new_bytes) const {
+  const LockedFile file(folder_ / kTallyName, S_IRUSR | S_IWUSR);
+  const std::time_t now = std::time(nullptr);
+  std::optional<Tally> tally = load<Tally>(as_bytes(file.read(0, sizeof(Tally))), 0);
+  if (tally && tally->bytes <= max_bytes_ - new_bytes && tally->listed <= now &&
+      tally->listed > now - kTallyLifetime) {
+    tally->bytes += new_bytes;
+  } else {
+    tally = {shrink(new_bytes), now};
+  }
+  Bytes stored;
+  append(stored, *tally);
+  if (!file.write(0, as_text(stored))) file.truncate(0);
+}
+
+std::uint64_t Cache::shrink(std::uint64_t new_bytes) const {
+  // A tenth stays free, so that a full cache is not listed at every store.
+  const std::uint64_t bytes = std::max(max_bytes_ - max_bytes_ / 10, new_bytes);
   std::vector<StoredFile> files = list(folder_);
   std::ranges::sort(files, {}, &StoredFile::used);
   std::uint64_t total = usage_of(files).bytes;
@@ -172,14 +192,16 @@ void Cache::shrink_to(std::uint64_t bytes) const {
       total -= file.bytes;
     }
   }
+  return total;
 }
 
 CacheUsage Cache::usage(const fs::path& folder) { return usage_of(list(folder)); }
 
 Result<CacheUsage> Cache::clear(const fs::path& folder) {
   const std::vector<StoredFile> files = list(folder);
+  std::error_code error;
+  fs::remove(folder / kTallyName, error);
   for (const StoredFile& file : files) {
-    std::error_code error;
     fs::remove(file.path, error);
     if (error) {
       return in_file(fail("cannot remove it: " + error.message()).value(), file.path.string());

@@ -37,7 +37,7 @@ struct CacheUsage {
 };
 
 /// Translations on disk, one file each. Files appear by renaming and carry a checksum, so threads
-/// and processes share them without a lock, and a crash leaves nothing that could be loaded.
+/// and processes read them without a lock, and a crash leaves nothing that could be loaded.
 class Cache {
  public:
   /// Makes the folder, and fails unless it is the user's alone.
@@ -61,7 +61,9 @@ class Cache {
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
   std::filesystem::path path_of(const std::string& key) const;
-  void shrink_to(std::uint64_t bytes) const;
+  void account_for(std::uint64_t new_bytes) const;
+  /// Lists the folder, makes room, and returns the bytes that are left.
+  std::uint64_t shrink(std::uint64_t new_bytes) const;
 
   std::filesystem::path folder_;
   std::uint64_t max_bytes_;

@@ -13,8 +13,10 @@ namespace ffmafix::preload {
 /// CUresult
 enum class Code : int {
   success = 0,
+  invalid_value = 1,
   out_of_memory = 2,
   not_initialised = 3,
+  no_binary_for_gpu = 209,
   file_not_found = 301,
   not_supported = 801,
   unknown = 999,
@@ -23,22 +25,21 @@ enum class Code : int {
 /// A module, a library, a link or a context.
 using Handle = void*;
 
-struct JitOptions {
-  unsigned count = 0;
-  int* names = nullptr;
-  void** values = nullptr;
-};
-
 /// Why a load fails, for the program and for its user.
 struct LoadError {
-  LoadError(Error error, Code code = Code::not_supported) : error(std::move(error)), code(code) {}
+  LoadError(Error error, Code code = Code::not_supported, bool refusal = true)
+      : error(std::move(error)), code(code), refusal(refusal) {}
 
   Error error;
   Code code;
+  bool refusal;  ///< false if the load would fail without ffmafix too
 };
 
 template <class T>
 using LoadResult = tl::expected<T, LoadError>;
+
+/// Whether the process has loaded libcuda.so.1, and not only through dlmopen.
+bool has_driver();
 
 /// A function of the driver that the process has loaded, past every hook; else null.
 void* driver_function(const char* name);
@@ -59,17 +60,5 @@ enum class Scope { current_context, every_device };
 
 /// One device for each architecture in the scope.
 tl::expected<std::vector<Device>, Code> devices_in(Scope scope);
-
-/// CUjitInputType
-enum class InputType : int { ptx = 1, fatbin = 2 };
-
-struct LinkJob {
-  InputType type = InputType::ptx;
-  std::vector<ByteView> inputs;  ///< PTX includes its NUL
-  bool specific = false;         ///< whether the target has the suffix `a`
-};
-
-/// Has the driver compile and link for `device`. The driver caches this step itself.
-LoadResult<Bytes> compile(const LinkJob& job, Device device, JitOptions options);
 
 }  // namespace ffmafix::preload

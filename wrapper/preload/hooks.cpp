@@ -2,48 +2,14 @@
 
 #include <dlfcn.h>
 
-#include <array>
-#include <atomic>
 #include <string_view>
-#include <utility>
 
-#include "wrapper/preload/next_dlsym.hpp"
+#include "wrapper/preload/export_table.hpp"
+#include "wrapper/preload/hook.hpp"
+#include "wrapper/preload/symbols.hpp"
 
 namespace ffmafix::preload {
 namespace {
-
-/// One name may lead to several functions: the driver's, a profiler's, another preloaded library's.
-/// Each gets an entry point of its own, so that every chain of calls stays as it was.
-template <auto Handler, class = decltype(Handler)>
-class Hook;
-
-template <auto Handler, class... Parameters>
-class Hook<Handler, Code (*)(Next<Parameters...>, Parameters...)> {
- public:
-  /// Null if all entry points are taken.
-  static void* in_front_of(void* next) { return claim(next, std::make_index_sequence<kSlots>()); }
-
- private:
-  static constexpr std::size_t kSlots = 16;
-  static inline std::array<std::atomic<void*>, kSlots> next_{};
-
-  template <std::size_t Slot>
-  static Code enter(Parameters... arguments) {
-    return run_handler(Handler, next_[Slot], arguments...);
-  }
-
-  template <std::size_t... Slots>
-  static void* claim(void* next, std::index_sequence<Slots...> /*all*/) {
-    constexpr std::array<Next<Parameters...>, kSlots> kEntries = {&enter<Slots>...};
-    for (std::size_t slot = 0; slot < kSlots; ++slot) {
-      void* taken = nullptr;
-      if (next_[slot].compare_exchange_strong(taken, next) || taken == next) {
-        return reinterpret_cast<void*>(kEntries[slot]);
-      }
-    }
-    return nullptr;
-  }
-};
 
 struct HookRow {
   std::string_view symbol;
@@ -52,6 +18,7 @@ struct HookRow {
 
 /// main.cpp exports the same symbols.
 constexpr HookRow kHooks[] = {
+    {"cuGetExportTable", Hook<get_export_table>::in_front_of},
     {"cuGetProcAddress", Hook<get_proc_address>::in_front_of},
     {"cuGetProcAddress_v2", Hook<get_proc_address_v2>::in_front_of},
     {"cuLibraryLoadData", Hook<library_load_data>::in_front_of},
@@ -71,18 +38,6 @@ const HookRow* row_of(std::string_view symbol) {
     if (row.symbol == symbol) return &row;
   }
   return nullptr;
-}
-
-bool is_ours(const void* function) {
-  Dl_info theirs{}, ours{};
-  return ::dladdr(function, &theirs) != 0 && ::dladdr(kHooks, &ours) != 0 &&
-         theirs.dli_fbase == ours.dli_fbase;
-}
-
-void* hooked(std::string_view symbol, void* function) {
-  const HookRow* row = row_of(symbol);
-  if (row == nullptr || function == nullptr || is_ours(function)) return function;
-  return row->in_front_of(function);
 }
 
 /// cuGetProcAddress takes names without their suffix, and picks one by the caller's version.
@@ -108,6 +63,12 @@ Code get_proc_address_v2(Next<const char*, void**, int, std::uint64_t, int*> nex
 
 bool is_hooked(const char* symbol) { return row_of(symbol) != nullptr; }
 
+void* hooked(std::string_view symbol, void* function) {
+  const HookRow* row = row_of(symbol);
+  if (row == nullptr || function == nullptr || is_ours(function)) return function;
+  return row->in_front_of(function);
+}
+
 void* hooked_dlsym(void* handle, const char* symbol) {
   void* function = next_dlsym()(handle, symbol);
   // Without a driver, our own export must not look like one. The lookup that fails sets dlerror.
@@ -116,6 +77,13 @@ void* hooked_dlsym(void* handle, const char* symbol) {
     return nullptr;
   }
   return hooked(symbol, function);
+}
+
+void* hooked_next(void* /*handle*/, const char* symbol) {
+  void* function = next_definition(symbol);
+  if (function != nullptr) return hooked(symbol, function);
+  next_dlsym()(RTLD_NEXT, symbol);  // sets dlerror
+  return nullptr;
 }
 
 void* next_definition(const char* symbol) {

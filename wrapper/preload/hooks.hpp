@@ -1,7 +1,5 @@
 #pragma once
 
-#include <new>
-
 #include "wrapper/preload/handlers.hpp"
 
 namespace ffmafix::preload {
@@ -17,21 +15,13 @@ bool is_hooked(const char* symbol);
 /// `dlsym` for a symbol that `is_hooked`: a hook in front of what the handle has, if it has it.
 void* hooked_dlsym(void* handle, const char* symbol);
 
+/// The same for RTLD_NEXT, from a caller that does not export the symbol itself.
+void* hooked_next(void* handle, const char* symbol);
+
+/// A hook in front of `function` if `symbol` has one; else `function`.
+void* hooked(std::string_view symbol, void* function);
+
 /// What a program would have been bound to if we did not export this symbol; else null.
 void* next_definition(const char* symbol);
-
-/// Runs a handler. No exception gets into the program, which may be written in anything.
-template <class... Parameters>
-Code run_handler(Code (*handler)(Next<Parameters...>, Parameters...), void* next,
-                 std::type_identity_t<Parameters>... arguments) noexcept {
-  if (next == nullptr) return Code::not_initialised;
-  try {
-    return handler(reinterpret_cast<Next<Parameters...>>(next), arguments...);
-  } catch (const std::bad_alloc&) {
-    return Code::out_of_memory;
-  } catch (...) {
-    return Code::unknown;
-  }
-}
 
 }  // namespace ffmafix::preload

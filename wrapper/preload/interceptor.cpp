@@ -12,13 +12,13 @@
 
 #include "rewriter/support/parallel.hpp"
 #include "rewriter/version.hpp"
+#include "wrapper/preload/exit_status.hpp"
+#include "wrapper/preload/messages.hpp"
 #include "wrapper/preload/selection.hpp"
 
 namespace ffmafix::preload {
 namespace {
 
-// Some programs ignore the error, and go on without the kernel.
-constexpr std::string_view kLoadFails = "error: a load fails, so do not trust this run's results: ";
 constexpr std::string_view kNoCache = "warning: rewritten code is not cached: ";
 
 /// Two builds of one version may translate differently.
@@ -73,8 +73,19 @@ Result<std::vector<Target>> targets_of(const std::vector<Device>& devices, const
   return targets;
 }
 
+Error hidden_driver() {
+  return {.cause = "the program has opened the driver with dlmopen, or under another name",
+          .remedy = "start the copies that `ffmafix rewrite` makes without `run`"};
+}
+
+bool is_readable_file(const char* path) {
+  std::error_code missing;
+  return std::filesystem::is_regular_file(path, missing) && ::access(path, R_OK) == 0;
+}
+
 std::string origin_of(const LoadRequest& request) {
-  return request.path != nullptr ? request.path : preload::origin_of(request.image);
+  if (request.path != nullptr) return request.path;
+  return request.image != nullptr ? preload::origin_of(request.image) : "libcuda.so.1";
 }
 
 std::string_view outcome_of(const Substitute& substitute) {
@@ -94,10 +105,15 @@ Interceptor& Interceptor::instance() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   static Interceptor* interceptor = nullptr;
   ::pthread_once(&once, [] {
-    interceptor = new Interceptor;
+    try {
+      interceptor = new Interceptor;
+    } catch (const std::bad_alloc&) {
+      return;  // our own unwinder cannot pass through the C library
+    }
     ::pthread_atfork([] { interceptor->lock_for_fork(); }, [] { interceptor->unlock_in_parent(); },
                      [] { interceptor->unlock_in_child(); });
   });
+  if (interceptor == nullptr) throw std::bad_alloc();
   return *interceptor;
 }
 
@@ -118,8 +134,9 @@ void Interceptor::unlock_in_child() {
 }
 
 Interceptor::Interceptor()
-    : policy_(policy_from_environment()),
-      settings_(resolve_load_settings(with_environment({}, kLoadOptions))) {
+    : policy_(policy_from_environment()), settings_(load_settings_from_environment()) {
+  // Another library's constructor may load code before ours has run.
+  join_runs();
   if (!policy_ || !settings_ || settings_->cache_bytes == 0) return;
   Result<Cache> cache = user_cache_folder().and_then([&](const std::filesystem::path& folder) {
     return Cache::open(folder, settings_->cache_bytes);
@@ -132,34 +149,43 @@ Interceptor::Interceptor()
   cache_context_ = fmt::format("{} {}", build_identity(), fingerprint(*policy_));
 }
 
-tl::expected<Shared, Code> Interceptor::prepare(const LoadRequest& request) {
+tl::expected<Substitute, Code> Interceptor::prepare(const LoadRequest& request) {
   if (!policy_ || !settings_) {
+    note_refusal();
     say(kLoadFails, policy_ ? settings_.error() : policy_.error());
     return tl::unexpected(Code::not_supported);
   }
-  // The load itself would fail in the same way, for lack of a context or of cuInit.
   const auto devices = devices_in(request.scope);
-  if (!devices) return tl::unexpected(devices.error());
+  // The load itself would fail in the same way, for lack of a context or of cuInit.
+  if (!devices && has_driver()) return tl::unexpected(devices.error());
 
-  LoadResult<Substitute> substitute = substitute_for(request, *devices);
+  LoadResult<Substitute> substitute =
+      devices ? substitute_for(request, *devices) : tl::unexpected(LoadError(hidden_driver()));
   if (substitute) {
     report({.outcome = outcome_of(*substitute), .cubins = substitute->cubins}, request);
-    return std::move(substitute->image);
+    return std::move(*substitute);
   }
-  Error error = in_file(substitute.error().error, origin_of(request)).value();
-  const bool allowed = settings_->allow_unrewritten;
+  const Code code = refuse(substitute.error(), request);
+  if (code != Code::success) return tl::unexpected(code);
+  return Substitute{};
+}
+
+Code Interceptor::refuse(const LoadError& failure, const LoadRequest& request) {
+  const bool allowed = settings_ && settings_->allow_unrewritten;
+  if (failure.refusal && !allowed) note_refusal();
+  Error error = in_file(failure.error, origin_of(request)).value();
   report({.outcome = allowed ? "unrewritten" : "refused", .error = error}, request);
   if (allowed) {
     say("warning: loading code that may hold FFMA: ", error);
-    return Shared{};
+    return Code::success;
   }
-  if (substitute.error().code == Code::not_supported) {
+  if (failure.refusal) {
     error.remedy += error.remedy.empty() ? "" : "; or ";
     error.remedy += "load it as it is, with --allow-unrewritten or FFMAFIX_ALLOW_UNREWRITTEN=1";
   }
   // Programs look for optional modules by trying to load them.
-  if (substitute.error().code != Code::file_not_found) say(kLoadFails, error);
-  return tl::unexpected(substitute.error().code);
+  if (failure.code != Code::file_not_found) say(kLoadFails, error);
+  return failure.code;
 }
 
 LoadResult<Substitute> Interceptor::substitute_for(const LoadRequest& request,
@@ -168,18 +194,31 @@ LoadResult<Substitute> Interceptor::substitute_for(const LoadRequest& request,
   if (!targets) return tl::unexpected(LoadError(targets.error()));
   if (std::ranges::none_of(*targets, &Target::needs_rewriting)) return Substitute{};
 
-  const auto make = [&](const Source& source) {
-    return make_substitute(source, *targets, request.options,
-                           [this](const auto& cubin) { return translate_cached(cubin); });
-  };
   if (request.path != nullptr) {
     const Result<MappedFile> file = MappedFile::open(request.path);
-    if (file) return make({file->bytes()});
-    return tl::unexpected(LoadError({.cause = file.error().cause}, Code::file_not_found));
+    if (file) return substitute_from({file->bytes()}, *targets, request);
+    const Error error{.cause = file.error().cause};
+    return tl::unexpected(is_readable_file(request.path)
+                              ? LoadError(error)
+                              : LoadError(error, Code::file_not_found, false));
   }
   const Result<Source> source = source_at(request.image);
   if (!source) return tl::unexpected(LoadError(source.error()));
-  return make(*source);
+  return substitute_from(*source, *targets, request);
+}
+
+LoadResult<Substitute> Interceptor::substitute_from(const Source& source,
+                                                    const std::vector<Target>& targets,
+                                                    const LoadRequest& request) {
+  const LoadResult<Choices> choices = choose(source, targets, request.options);
+  if (!choices) return tl::unexpected(choices.error());
+  for (const Error& warning : choices->warnings) {
+    say("warning: a healthy card gets no code: ", in_file(warning, origin_of(request)).value());
+  }
+  Result<Substitute> substitute = make_substitute(
+      choices->images, [this](const auto& cubin) { return translate_cached(cubin); });
+  if (!substitute) return tl::unexpected(LoadError(substitute.error()));
+  return std::move(*substitute);
 }
 
 Result<Translated> Interceptor::translate_cached(const container::Payload& cubin) {
@@ -205,21 +244,11 @@ Result<Translated> Interceptor::translate_cached(const container::Payload& cubin
 }
 
 void Interceptor::report(LoadRecord record, const LoadRequest& request) {
-  if (settings_->report.empty()) return;
+  if (!settings_ || settings_->report.empty()) return;
   record.call = request.call;
   record.origin = origin_of(request);
   const Status added = add_to_report(settings_->report, record);
   if (!added) say("warning: ", added.error());
-}
-
-void Interceptor::say(std::string_view prefix, const Error& error) {
-  const std::string line = fmt::format("ffmafix: {}{}\n", prefix, describe(error));
-  {
-    const std::lock_guard lock(mutex_);
-    if (!said_.insert(line).second) return;
-  }
-  // One write, past the program's own buffers and locks.
-  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
 }
 
 void Interceptor::keep(Handle owner, Shared image) {

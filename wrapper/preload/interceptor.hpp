@@ -2,7 +2,6 @@
 
 #include <map>
 #include <mutex>
-#include <set>
 #include <shared_mutex>
 
 #include "wrapper/preload/load_report.hpp"
@@ -25,9 +24,12 @@ class Interceptor {
  public:
   static Interceptor& instance();
 
-  /// The image to load in place of the program's: empty to load that. A refusal has been explained
-  /// to the user.
-  tl::expected<Shared, Code> prepare(const LoadRequest& request);
+  /// What to load in place of the program's code. A failure has been explained to the user.
+  tl::expected<Substitute, Code> prepare(const LoadRequest& request);
+
+  /// Records and explains a load that cannot be rewritten, and returns the program's error. That
+  /// is `success` if the user allows such code.
+  Code refuse(const LoadError& failure, const LoadRequest& request);
 
   /// The driver may read an image for as long as its module, library or link exists.
   void keep(Handle owner, Shared image);
@@ -43,10 +45,10 @@ class Interceptor {
 
   LoadResult<Substitute> substitute_for(const LoadRequest& request,
                                         const std::vector<Device>& devices);
+  LoadResult<Substitute> substitute_from(const Source& source, const std::vector<Target>& targets,
+                                         const LoadRequest& request);
   Result<Translated> translate_cached(const container::Payload& cubin);
   void report(LoadRecord record, const LoadRequest& request);
-  /// Prints a message, unless it was printed before: the runtime retries a load that failed.
-  void say(std::string_view prefix, const Error& error);
 
   Result<Policy> policy_;
   Result<LoadSettings> settings_;
@@ -58,7 +60,6 @@ class Interceptor {
   std::shared_mutex translating_;
   std::mutex mutex_;  ///< for what follows; never held across a call to the driver
   std::map<Handle, Shared> kept_;
-  std::set<std::string> said_;
 };
 
 }  // namespace ffmafix::preload

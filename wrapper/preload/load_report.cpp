@@ -1,14 +1,15 @@
 #include "wrapper/preload/load_report.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
+
+#include <fstream>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "rewriter/support/file.hpp"
-#include "wrapper/process/descriptor.hpp"
+#include "rewriter/support/json_output.hpp"
+#include "wrapper/preload/locked_file.hpp"
 
 namespace ffmafix::preload {
 namespace {
@@ -40,44 +41,51 @@ std::string json_of(const LoadRecord& record) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-bool holds_at(int file, off_t offset, std::string_view text) {
-  std::string found(text.size(), '\0');
-  return ::pread(file, found.data(), found.size(), offset) == ssize_t(text.size()) && found == text;
-}
-
 /// Writes the record over the closing brackets, and them again after it.
-bool insert(int file, const std::string& record) {
-  off_t offset = ::lseek(file, 0, SEEK_END) - off_t(kClosing.size());
-  std::string prefix = offset == off_t(kOpening.size()) ? "" : ",";
-  if (!holds_at(file, 0, kOpening) || !holds_at(file, offset, kClosing)) {
-    if (::ftruncate(file, 0) != 0) return false;
+bool insert(const LockedFile& file, const std::string& record) {
+  const std::uint64_t size = file.size();
+  std::uint64_t offset = size - kClosing.size();
+  std::string prefix = offset == kOpening.size() ? "" : ",";
+  std::string_view old_ending = kClosing;
+  if (file.read(0, kOpening.size()) != kOpening || file.read(offset, kClosing.size()) != kClosing) {
+    if (!file.truncate(0)) return false;
     offset = 0;
     prefix = kOpening;
+    old_ending = "";
   }
-  const std::string text = fmt::format("{}\n{}{}", prefix, record, kClosing);
-  return ::pwrite(file, text.data(), text.size(), offset) == ssize_t(text.size());
+  if (file.write(offset, fmt::format("{}\n{}{}", prefix, record, kClosing))) return true;
+  const int reason = errno;
+  file.truncate(offset);
+  file.write(offset, old_ending);
+  errno = reason;
+  return false;
+}
+
+Status check_report_file(const std::filesystem::path& path) {
+  if (!is_stream(output_path(path))) return check_json_output(path);
+  return in_file(fail("the report must be a regular file").value(), path.string());
 }
 
 }  // namespace
 
 Status start_report(const std::filesystem::path& path) {
-  std::error_code missing;
-  if (std::filesystem::is_other(path, missing)) {
-    return in_file(fail("the report must be a regular file").value(), path.string());
-  }
+  FFMAFIX_CHECK(check_report_file(path));
   return write_file(path, as_bytes(fmt::format("{}{}", kOpening, kClosing)));
+}
+
+bool is_load_report(const std::filesystem::path& path) {
+  std::string start(kOpening.size(), '\0');
+  return !is_stream(path) &&
+         std::ifstream(path).read(start.data(), std::streamsize(start.size())) && start == kOpening;
 }
 
 Status add_to_report(const std::filesystem::path& path, const LoadRecord& record) {
   const std::string json = json_of(record);
-  const process::Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  while (file && ::flock(file.get(), LOCK_EX) != 0 && errno == EINTR) continue;
-  const bool written = file && insert(file.get(), json);
+  FFMAFIX_CHECK(check_report_file(path));
+  const LockedFile file(path, 0666);
+  if (file && insert(file, json)) return {};
   const std::string reason = std::generic_category().message(errno);
-  // Closing would not unlock it if another thread has forked meanwhile.
-  if (file) ::flock(file.get(), LOCK_UN);
-  if (!written) return in_file(fail("cannot write the report: " + reason).value(), path.string());
-  return {};
+  return in_file(fail("cannot write the report: " + reason).value(), path.string());
 }
 
 }  // namespace ffmafix::preload

@@ -14,11 +14,13 @@ struct LoadRecord {
   std::optional<Error> error;
 };
 
-/// Writes a report without any load.
+/// Writes a report without any load, unless that would destroy a file that is no report.
 Status start_report(const std::filesystem::path& path);
 
+bool is_load_report(const std::filesystem::path& path);
+
 /// Adds to the report of docs/run.md, or starts it. It is valid JSON after every call, whichever
-/// threads and processes make them and however they end.
+/// threads and processes make them and however they end. Another kind of file is left alone.
 Status add_to_report(const std::filesystem::path& path, const LoadRecord& record);
 
 }  // namespace ffmafix::preload

@@ -4,9 +4,14 @@
 
 #include <fmt/core.h>
 
+#include "wrapper/preload/load_report.hpp"
+#include "wrapper/preload/symbols.hpp"
+
 namespace ffmafix::preload {
 namespace {
 
+constexpr const char* kReportVariable = "FFMAFIX_REPORT";
+constexpr const char* kRunReportVariable = "FFMAFIX_RUN_REPORT";
 constexpr std::uint32_t kDefaultCacheMebibytes = 4096;
 
 Result<std::uint64_t> cache_bytes_of(const std::string& text) {
@@ -29,6 +34,23 @@ Result<LoadSettings> resolve_load_settings(const Settings& settings) {
   }
   FFMAFIX_TRY(const std::uint64_t cache_bytes, cache_bytes_of(value_of(settings, "cache-size")));
   return LoadSettings{value_of(settings, "report"), allow == "1", cache_bytes};
+}
+
+Result<LoadSettings> load_settings_from_environment() {
+  FFMAFIX_TRY(LoadSettings load, resolve_load_settings(with_environment({}, kLoadOptions)));
+  // Within a run, FFMAFIX_REPORT may be meant for the compiler.
+  if (const char* path = std::getenv(kRunReportVariable)) load.report = path;
+  return load;
+}
+
+void hand_down_report(const std::string& path) {
+  set_variable(kRunReportVariable, path.c_str());
+  set_variable(kReportVariable, nullptr);
+}
+
+void protect_report() {
+  const char* path = ::secure_getenv(kReportVariable);
+  if (path != nullptr && is_load_report(path)) hand_down_report(path);
 }
 
 }  // namespace ffmafix::preload

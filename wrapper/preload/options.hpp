@@ -22,4 +22,14 @@ struct LoadSettings {
 
 Result<LoadSettings> resolve_load_settings(const Settings& settings);
 
+/// The settings of a process that the library is loaded into.
+Result<LoadSettings> load_settings_from_environment();
+
+/// Names the report of loads for this process and its children, in a variable of its own:
+/// FFMAFIX_REPORT would make an ffmafix-nvcc among them write its report over that one.
+void hand_down_report(const std::string& path);
+
+/// Under a plain LD_PRELOAD, hands down FFMAFIX_REPORT once it holds loads.
+void protect_report();
+
 }  // namespace ffmafix::preload

@@ -9,13 +9,6 @@
 namespace ffmafix::preload {
 namespace {
 
-bool suits(const Image& image, unsigned device_sm) {
-  if (image.architecture.ends_with('a')) return image.sm == device_sm;
-  const bool bound_to_generation =
-      image.kind == ImageKind::cubin || image.architecture.ends_with('f');
-  return bound_to_generation ? runs_cubin(device_sm, image.sm) : image.sm <= device_sm;
-}
-
 std::vector<const Image*> best_of(const std::vector<Image>& images, ImageKind kind,
                                   unsigned device_sm) {
   std::vector<const Image*> best;
@@ -28,6 +21,13 @@ std::vector<const Image*> best_of(const std::vector<Image>& images, ImageKind ki
 }
 
 }  // namespace
+
+bool suits(const Image& image, unsigned device_sm) {
+  if (image.architecture.ends_with('a')) return image.sm == device_sm;
+  const bool bound_to_generation =
+      image.kind == ImageKind::cubin || image.architecture.ends_with('f');
+  return bound_to_generation ? runs_cubin(device_sm, image.sm) : image.sm <= device_sm;
+}
 
 Result<bool> needs_rewriting(const Policy& policy, unsigned device_sm) {
   if (policy.cards) return std::ranges::count(*policy.cards, device_sm, &Card::sm) != 0;

@@ -8,6 +8,9 @@ namespace ffmafix::preload {
 /// neither supports nor lets through.
 Result<bool> needs_rewriting(const Policy& policy, unsigned device_sm);
 
+/// Whether a device can run this cubin, or have this PTX compiled.
+bool suits(const Image& image, unsigned device_sm);
+
 /// The cubins of a fatbin among which the driver would choose for a device: those of the highest
 /// architecture that it runs, with and without a suffix.
 std::vector<const Image*> best_cubins(const std::vector<Image>& images, unsigned device_sm);

@@ -4,6 +4,7 @@
 
 #include "rewriter/container/elf_file.hpp"
 #include "rewriter/container/limits.hpp"
+#include "rewriter/container/tile_ir.hpp"
 
 namespace ffmafix::preload {
 namespace {
@@ -55,7 +56,14 @@ Result<Source> source_at(const void* image) {
     if (!cubin) return container::damaged("cubin", "its section table is invalid");
     return Source{*cubin};
   }
-  return Source{as_bytes(static_cast<const char*>(image))};
+  const std::string_view text = static_cast<const char*>(image);
+  // The signature ends with a NUL.
+  if (text == container::kTileIrSignature.data()) {
+    const auto module = container::leading_tile_ir(all_from(image));
+    if (!module) return container::damaged("Tile IR", "its sections cannot be read");
+    return Source{module->bytes};
+  }
+  return Source{as_bytes(text)};
 }
 
 std::string origin_of(const void* image) {

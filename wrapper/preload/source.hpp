@@ -8,7 +8,7 @@ namespace ffmafix::preload {
 
 /// What a program hands to the driver.
 struct Source {
-  ByteView bytes;  ///< a cubin, a fatbin or PTX
+  ByteView bytes;  ///< a cubin, a fatbin, PTX or Tile IR
   /// The relocatable fatbins of a device link, which the driver links if `bytes` has no fit.
   std::vector<ByteView> link_inputs;
 };

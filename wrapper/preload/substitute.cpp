@@ -1,165 +1,65 @@
 #include "wrapper/preload/substitute.hpp"
 
-#include <algorithm>
-
-#include "rewriter/container/format.hpp"
-#include "rewriter/ptx/lexer.hpp"
-#include "wrapper/preload/selection.hpp"
-
 namespace ffmafix::preload {
 namespace {
 
-using container::Compression;
-using container::Format;
-using container::Payload;
-
-/// A cubin that some target would run.
-struct Choice {
-  Payload payload;
-  unsigned sm = 0;
-  bool specific = false;
-  bool rewrite = false;
-  Shared compiled;  ///< owns the payload, if the driver made it
-};
-
-using Choices = std::vector<Choice>;
-
-tl::unexpected<LoadError> refused(const Failure& failure) {
-  return tl::unexpected(LoadError(failure.value()));
+/// What the driver is to get for a choice; empty if that is the image as it is.
+Result<Shared> translated(const Choice& choice, const Translator& translator,
+                          std::vector<LoadedCubin>& loaded) {
+  if (!choice.rewrite) return Shared{};
+  FFMAFIX_TRY(const Translated result, translator(choice.payload));
+  loaded.push_back({result.entry.summary, choice.compiled.owner != nullptr, result.cached});
+  return result.entry.summary.outcome == Outcome::rewritten ? result.entry.cubin : Shared{};
 }
 
-Payload plain(ByteView bytes) { return {bytes, Compression::none, bytes.size()}; }
-
-/// Whether the `.target` is like sm_90a. Only the start is read: the driver judges the rest.
-bool has_specific_target(std::string_view text) {
-  ptx::Lexer lexer(text);
-  std::string_view previous;
-  for (auto token = lexer.next(); token && token->kind != ptx::TokenKind::end;
-       token = lexer.next()) {
-    if (previous == ".target") return token->text.ends_with('a');
-    previous = token->text;
-  }
-  return false;
-}
-
-LoadResult<void> add_compiled(Choices& choices, const LinkJob& job, const Target& target,
-                              JitOptions options) {
-  LoadResult<Bytes> cubin = compile(job, target.device, options);
-  if (!cubin) return tl::unexpected(cubin.error());
-  const Shared owned = Shared::own(std::move(*cubin));
-  choices.push_back(
-      {plain(owned.bytes), target.device.sm, job.specific, target.needs_rewriting, owned});
-  return {};
-}
-
-LoadResult<void> add_from_ptx(Choices& choices, const Payload& payload, const Target& target,
-                              JitOptions options) {
-  Result<Bytes> text = unpack(payload);
-  if (!text) return refused(Failure(text.error()));
-  text->erase(std::ranges::find(*text, 0), text->end());
-  text->push_back(0);
-  return add_compiled(choices, {InputType::ptx, {*text}, has_specific_target(as_text(*text))},
-                      target, options);
-}
-
-void add_cubin(Choices& choices, const Image& image, const Target& target) {
-  const auto same = std::ranges::find_if(
-      choices, [&](const Choice& choice) { return choice.payload.id() == image.payload.id(); });
-  if (same != choices.end()) {
-    same->rewrite = same->rewrite || target.needs_rewriting;
-  } else {
-    choices.push_back(
-        {image.payload, image.sm, image.architecture.ends_with('a'), target.needs_rewriting});
-  }
-}
-
-/// Whether the driver could make something of a fatbin's images for this device.
-bool offers_code(const std::vector<Image>& images, unsigned sm) {
-  return !best_cubins(images, sm).empty() || best_ptx(images, sm) != nullptr ||
-         std::ranges::any_of(images, [&](const Image& image) {
-           return image.kind != ImageKind::cubin && image.kind != ImageKind::ptx && image.sm <= sm;
-         });
-}
-
-LoadResult<void> add_from_fatbin(Choices& choices, const Source& source,
-                                 const std::vector<Image>& images, const Target& target,
-                                 JitOptions options) {
-  const unsigned sm = target.device.sm;
-  if (const auto cubins = best_cubins(images, sm); !cubins.empty()) {
-    for (const Image* cubin : cubins) add_cubin(choices, *cubin, target);
-    return {};
-  }
-  if (!source.link_inputs.empty()) {
-    return add_compiled(choices, {InputType::fatbin, source.link_inputs}, target, options);
-  }
-  if (const Image* ptx = best_ptx(images, sm)) {
-    return add_from_ptx(choices, ptx->payload, target, options);
-  }
-  if (!offers_code(images, sm)) return {};
-  // Only the driver reads what is left. Its linker gives a cubin for it, or an error.
-  return add_compiled(choices, {InputType::fatbin, {source.bytes}}, target, options);
-}
-
-LoadResult<Choices> choose(const Source& source, const std::vector<Target>& targets,
-                           JitOptions options) {
-  const Format format = container::format_of(source.bytes);
-  if (format == Format::cubin) return Choices{{.payload = plain(source.bytes), .rewrite = true}};
-  if (format != Format::fatbin && format != Format::ptx) {
-    return refused(fail("this is not a cubin, a fatbin or PTX"));
-  }
-  const Result<std::vector<Image>> images = find_images(source.bytes);
-  if (!images) return refused(Failure(images.error()));
-  Choices choices;
-  for (const Target& target : targets) {
-    const LoadResult<void> added = format == Format::ptx
-                                       ? add_from_ptx(choices, plain(source.bytes), target, options)
-                                       : add_from_fatbin(choices, source, *images, target, options);
-    // A healthy card that cannot have this code must not keep it from the others.
-    if (!added && target.needs_rewriting) return tl::unexpected(added.error());
-  }
-  return choices;
-}
-
-/// The cubin for one choice; empty if the program's own bytes are it.
-Result<Shared> realise(const Choice& choice, const Source& source, const Translator& translator,
-                       std::vector<LoadedCubin>& loaded) {
-  if (choice.rewrite) {
-    FFMAFIX_TRY(Translated translated, translator(choice.payload));
-    loaded.push_back(
-        {translated.entry.summary, choice.compiled.owner != nullptr, translated.cached});
-    if (translated.entry.summary.outcome == Outcome::rewritten) return translated.entry.cubin;
-  }
-  if (choice.payload.stored.data() == source.bytes.data()) return Shared{};
+Result<Shared> as_bare_cubin(const Choice& choice, const Shared& rewritten) {
+  if (rewritten.owner) return rewritten;
   if (choice.compiled.owner) return choice.compiled;
+  if (choice.fatbin.empty()) return Shared{};
   FFMAFIX_TRY(Bytes cubin, unpack(choice.payload));
   return Shared::own(std::move(cubin));
 }
 
-Result<Substitute> assemble(const Choices& choices, const Source& source,
-                            const Translator& translator) {
-  Substitute substitute;
-  std::vector<Shared> cubins;
-  std::vector<container::ListedCubin> entries;
-  for (const Choice& choice : choices) {
-    FFMAFIX_TRY(Shared cubin, realise(choice, source, translator, substitute.cubins));
-    entries.push_back({choice.sm, choice.specific, cubin.bytes});
-    cubins.push_back(std::move(cubin));
+/// A fatbin of this image alone. An entry of the program's keeps its header, whose flags and
+/// options the driver needs, and stays byte for byte unless it is rewritten.
+Result<Bytes> as_fatbin(const Choice& choice, const Shared& rewritten) {
+  if (choice.fatbin.empty()) {
+    const container::ListedCubin cubin{choice.sm, choice.specific,
+                                       rewritten.owner ? rewritten.bytes : choice.compiled.bytes};
+    return container::make_fatbin({&cubin, 1});
   }
-  // A bare cubin also loads under CUDA_FORCE_PTX_JIT, which ignores those in a fatbin.
-  if (cubins.size() == 1) substitute.image = cubins.front();
-  if (cubins.size() > 1) substitute.image = Shared::own(container::make_fatbin(entries));
-  return substitute;
+  FFMAFIX_TRY(const container::Fatbin fatbin, container::read_fatbin(choice.fatbin));
+  container::Edits edits;
+  for (const container::FatbinEntry& entry : fatbin.entries) {
+    if (entry.payload.id() != choice.payload.id()) edits[entry.payload.id()] = std::nullopt;
+  }
+  if (rewritten.owner) {
+    FFMAFIX_TRY(edits[choice.payload.id()],
+                container::pack(Bytes(rewritten.bytes.begin(), rewritten.bytes.end()),
+                                container::Compression::none));
+  }
+  FFMAFIX_TRY(const container::Rope rope, container::write_fatbin(fatbin, edits));
+  return rope.flatten();
 }
 
 }  // namespace
 
-LoadResult<Substitute> make_substitute(const Source& source, const std::vector<Target>& targets,
-                                       JitOptions options, const Translator& translator) {
-  const LoadResult<Choices> choices = choose(source, targets, options);
-  if (!choices) return tl::unexpected(choices.error());
-  Result<Substitute> substitute = assemble(*choices, source, translator);
-  if (!substitute) return refused(Failure(substitute.error()));
-  return std::move(*substitute);
+Result<Substitute> make_substitute(const std::vector<Choice>& choices,
+                                   const Translator& translator) {
+  Substitute substitute;
+  std::vector<Bytes> fatbins;
+  for (const Choice& choice : choices) {
+    substitute.compiled = substitute.compiled || choice.compiled.owner != nullptr;
+    FFMAFIX_TRY(const Shared rewritten, translated(choice, translator, substitute.cubins));
+    // A bare cubin also loads under CUDA_FORCE_PTX_JIT, which ignores those in a fatbin.
+    if (choices.size() == 1 && choice.rewrite) {
+      FFMAFIX_TRY(substitute.image, as_bare_cubin(choice, rewritten));
+    } else {
+      FFMAFIX_TRY(fatbins.emplace_back(), as_fatbin(choice, rewritten));
+    }
+  }
+  if (!fatbins.empty()) substitute.image = Shared::own(container::join_fatbins(fatbins));
+  return substitute;
 }
 
 }  // namespace ffmafix::preload

@@ -2,9 +2,7 @@
 
 #include <functional>
 
-#include "wrapper/preload/cache.hpp"
-#include "wrapper/preload/driver.hpp"
-#include "wrapper/preload/source.hpp"
+#include "wrapper/preload/choices.hpp"
 
 namespace ffmafix::preload {
 
@@ -16,11 +14,6 @@ struct Translated {
 
 using Translator = std::function<Result<Translated>(const container::Payload& cubin)>;
 
-struct Target {
-  Device device;
-  bool needs_rewriting = true;
-};
-
 struct LoadedCubin {
   CubinSummary summary;
   bool compiled = false;  ///< by the driver, during this load
@@ -31,11 +24,11 @@ struct LoadedCubin {
 struct Substitute {
   Shared image;  ///< empty if the program's own is fine
   std::vector<LoadedCubin> cubins;
+  bool compiled = false;  ///< whether the driver has compiled any of it
 };
 
-/// Takes from `source` the code that each target would run, compiling it if need be, and translates
-/// it for those that need that. The result holds no PTX, so the driver can make no FFMA from it.
-LoadResult<Substitute> make_substitute(const Source& source, const std::vector<Target>& targets,
-                                       JitOptions options, const Translator& translator);
+/// Translates the choices that need it, and packs them all as one image.
+Result<Substitute> make_substitute(const std::vector<Choice>& choices,
+                                   const Translator& translator);
 
 }  // namespace ffmafix::preload

@@ -5,4 +5,4 @@ endif()
 
 add_subdirectory(programs)
 ffmafix_test(preload LABEL integration LINKS ffmafix_wrapper_preload ffmafix_test_containers)
-add_dependencies(preload_test ffmafix load_client)
+add_dependencies(preload_test ffmafix ffmafix-nvcc load_client)

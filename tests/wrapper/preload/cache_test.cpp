@@ -21,7 +21,10 @@ class LoadCache : public Rig {
     return contains(read_text(folder / "r.json"), "\"cached\":true");
   }
 
-  fs::path only_file() const { return *fs::directory_iterator(cache()); }
+  fs::path only_file() const {
+    fs::directory_iterator file(cache());
+    return file->path().filename() == "tally" ? *++file : *file;
+  }
 };
 
 TEST_F(LoadCache, IsKeyedBySettings) {
@@ -115,6 +118,26 @@ TEST(CacheSize, DropsWhatWasUsedLongestAgo) {
   must(cache.store("too large", {}, Bytes(3000)));
   EXPECT_TRUE(cache.find("used") && cache.find("new"));
   EXPECT_EQ(Cache::usage(folder / "c").entries, 2);
+}
+
+TEST(CacheSize, IsKeptWithoutListingTheFolderAtEachStore) {
+  const TemporaryFolder folder;
+  const fs::path path = folder / "c";
+  // Only a listing finds such a file, and removes it.
+  const auto lists_at_store = [&](int key) {
+    const Cache cache = must(Cache::open(path, 100'000));
+    const fs::path abandoned = folder.write("c/.ffmafix-0.tmp", "");
+    fs::last_write_time(abandoned, fs::file_time_type::clock::now() - std::chrono::hours(1));
+    must(cache.store(std::to_string(key), {}, Bytes(900)));
+    EXPECT_LE(Cache::usage(path).bytes, 100'000);
+    return !fs::exists(abandoned);
+  };
+  int listings = 0;
+  for (int key = 0; key < 100; ++key) listings += lists_at_store(key);
+  EXPECT_EQ(listings, 1);
+  for (int key = 100; key < 200; ++key) listings += lists_at_store(key);
+  EXPECT_THAT(listings, testing::AllOf(testing::Gt(1), testing::Le(11)));
+  EXPECT_GT(Cache::usage(path).bytes, 85'000);
 }
 
 }  // namespace

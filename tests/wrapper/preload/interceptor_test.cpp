@@ -17,13 +17,54 @@ using Interceptor = Rig;
 
 TEST_F(Interceptor, SeesEveryCallByEveryRoute) {
   const Bytes expected = rewritten(80);
-  for (const char* route : {"linked", "linked-proc", "dlsym", "default", "proc", "proc_v2"}) {
+  for (const char* route : {"linked", "linked-proc", "linked-next", "dlsym", "default", "proc",
+                            "proc_v2", "real-dlsym", "real-dlsym-by-version"}) {
     for (const char* call :
          {"cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary",
           "cuLibraryLoadData", "cuLibraryLoadFromFile", "cuLinkComplete"}) {
       EXPECT_TRUE(load(call, "k.fatbin", {}, route) == expected) << call << " by " << route;
     }
   }
+}
+
+TEST_F(Interceptor, SeesTheLoadsOfCuda11ThroughTheExportTable) {
+  folder.write("k.wrapped", read_text(folder / "k.fatbin"));
+  folder.write("k.dlinked", as_text(sample_fatbin(toolkit, {.cubins = {75}})));
+  for (const char* route : {"linked", "dlsym", "proc"}) {
+    for (const char* slot : {"slot1", "slot6", "slot8"}) {
+      const auto finished = run_client({route, slot, "k.wrapped", "k.dlinked"});
+      EXPECT_EQ(finished.out + finished.err, "0\n0\n");
+      EXPECT_TRUE(take_loaded() == std::vector(2, rewritten(80))) << slot << " by " << route;
+    }
+  }
+  EXPECT_TRUE(load("slot6", "k.wrapped", {"--card", "none"}) ==
+              must(read_file(folder / "k.fatbin")));
+}
+
+TEST_F(Interceptor, StopsAtAStrangeExportTableAndWarnsOfALongerOne) {
+  folder.write("k.wrapped", read_text(folder / "k.fatbin"));
+  environment["STAND_IN_TABLE"] = "strange";
+  const auto refused = run_client({"proc", "slot6", "k.wrapped"});
+  EXPECT_EQ(refused.out, "801\n");
+  EXPECT_EQ(refused.code, 1);
+  EXPECT_THAT(refused.err, AllOf(HasSubstr("CUDA 11"), HasSubstr("ffmafix rewrite")));
+
+  environment["STAND_IN_TABLE"] = "longer";
+  EXPECT_THAT(run_client({"proc", "slot6", "k.wrapped"}).err, HasSubstr("warning: this driver"));
+  EXPECT_THAT(take_loaded(), ElementsAre(rewritten(80)));
+}
+
+TEST_F(Interceptor, WarnsOfALibraryThatIsOpenedOutOfItsSight) {
+  for (const auto& [route, means] :
+       {std::pair{"linked-deep", "RTLD_DEEPBIND"}, {"linked-apart", "dlmopen"}}) {
+    const auto finished = run_client({route, "none"});
+    EXPECT_EQ(finished.code, 0);
+    EXPECT_THAT(finished.err,
+                AllOf(HasSubstr("warning"), HasSubstr("liblinked_plugin.so"), HasSubstr(means)));
+  }
+  const char* optix = "import ctypes; hasattr(ctypes.CDLL(None), 'optixQueryFunctionTable')";
+  EXPECT_THAT(start({build_path("bin/ffmafix"), "run", "python3", "-c", optix}).err,
+              HasSubstr("uses OptiX"));
 }
 
 TEST_F(Interceptor, TakesEveryKindOfImageAndLeavesNoPtx) {
@@ -130,6 +171,38 @@ TEST_F(Interceptor, ReportsEachLoadOfEachProcessInOneJsonFile) {
             "k.cubin rewritten [(False, True, True, 0)]\n");
 }
 
+TEST_F(Interceptor, KeepsItsReportFromTheCompilerAndFromAnotherRun) {
+  environment["PATH"] =
+      build_path("bin").string() + ':' + program("") + ':' + process::variable("PATH");
+  const std::string script =
+      "set -e; load_client dlsym cuModuleLoad k.cubin; ffmafix-nvcc -cubin -arch=sm_80 k.ptx -o o;"
+      "ffmafix run load_client dlsym cuModuleLoad k.cubin";
+  for (Words words : {Words{"ffmafix", "run", "--report", "r.json"},
+                      {"env", "FFMAFIX_REPORT=r.json", "ffmafix", "run"},
+                      {"env", "FFMAFIX_REPORT=r.json", "LD_PRELOAD=" + library()}}) {
+    std::filesystem::remove(folder / "r.json");
+    words.insert(words.end(), {"sh", "-c", script});
+    EXPECT_EQ(start(words).err, "");
+    EXPECT_EQ(count_of(read_text(folder / "r.json"), "\"call\""), 2) << words.at(2);
+  }
+}
+
+TEST_F(Interceptor, WritesItsReportOverNoOtherFile) {
+  const Words words = {"dlsym", "cuModuleLoad", "k.cubin"};
+  const auto script = folder.write("train.py", "print('hello')\n");
+  EXPECT_EQ(run_client(words, {"--report", "train.py"}).code, 2);
+  EXPECT_EQ(run_client(words, {"--report", "/dev/stdout"}).code, 2);
+  EXPECT_EQ(run_client(words, {"--report", "r.json"}).code, 0);
+  EXPECT_EQ(start({build_path("bin/ffmafix"), "run", "--report", "r.json", "missing"}).code, 2);
+  EXPECT_EQ(count_of(read_text(folder / "r.json"), "\"call\""), 1);
+
+  environment["LD_PRELOAD"] = library();
+  environment["FFMAFIX_REPORT"] = "train.py";
+  const auto finished = start({program("load_client"), "dlsym", "cuModuleLoad", "k.cubin"});
+  EXPECT_THAT(finished.err, HasSubstr("warning: train.py"));
+  EXPECT_EQ(read_text(script), "print('hello')\n");
+}
+
 TEST_F(Interceptor, KeepsAnotherPreloadedLibraryInTheChain) {
   environment["LD_PRELOAD"] = program("libneighbour.so");
   for (const char* route : {"linked", "default"}) {
@@ -137,6 +210,12 @@ TEST_F(Interceptor, KeepsAnotherPreloadedLibraryInTheChain) {
               "the neighbour saw a load\n0\n");
     EXPECT_TRUE(take_loaded().at(0) == rewritten(80)) << route;
   }
+}
+
+TEST_F(Interceptor, LeavesTheNameDlopenToAProfilerThatFindsItselfByIt) {
+  environment["LD_PRELOAD"] = program("libneighbour.so");
+  environment["NEIGHBOUR_LOCATES_ITSELF"] = "1";
+  EXPECT_THAT(run_client({"dlsym", "none"}).out, HasSubstr("libneighbour.so"));
 }
 
 TEST_F(Interceptor, ServesChildrenForkedWhileThreadsLoad) {
@@ -167,7 +246,7 @@ TEST_F(Interceptor, HasNoRaceAmongSixteenThreadsUnderTsan) {
                  "k.cubin"};
   if (start({"setarch", "-R", "true"}).code == 0) words.insert(words.begin(), {"setarch", "-R"});
   const auto finished = start(words);
-  EXPECT_EQ(finished.code, 0);
+  EXPECT_EQ(finished.code, 1);  // for the foreign file
   EXPECT_THAT(finished.err, Not(HasSubstr("ThreadSanitizer")));
   EXPECT_TRUE(take_loaded() == std::vector(16 * 3, rewritten(80)));
   EXPECT_EQ(count_of(read_text(folder / "r.json"), "\"call\""), 16 * 4);
@@ -181,12 +260,14 @@ TEST_F(Interceptor, ChangesNothingInAProcessWithoutCuda) {
 
 TEST_F(Interceptor, ExportsOnlyItsHooksAndBringsNoLibraryButLibc) {
   const auto exports = start({"nm", "-D", "--defined-only", "--format=just-symbols", library()});
-  EXPECT_THAT(
-      words_of(exports.out),
-      UnorderedElementsAre("dlsym", "cuGetProcAddress", "cuGetProcAddress_v2", "cuLibraryLoadData",
-                           "cuLibraryLoadFromFile", "cuLibraryUnload", "cuLinkComplete",
-                           "cuLinkDestroy", "cuModuleLoad", "cuModuleLoadData",
-                           "cuModuleLoadDataEx", "cuModuleLoadFatBinary", "cuModuleUnload"));
+  EXPECT_THAT(words_of(exports.out),
+              UnorderedElementsAre(
+                  "dlsym", "dlvsym", "dlopen@GLIBC_2.2.5", "dlopen@GLIBC_2.17", "dlopen@GLIBC_2.34",
+                  "FFMAFIX", "GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.34", "dlmopen", "_exit", "_Exit",
+                  "quick_exit", "cuGetExportTable", "cuGetProcAddress", "cuGetProcAddress_v2",
+                  "cuLibraryLoadData", "cuLibraryLoadFromFile", "cuLibraryUnload", "cuLinkComplete",
+                  "cuLinkDestroy", "cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx",
+                  "cuModuleLoadFatBinary", "cuModuleUnload"));
   EXPECT_THAT(start({"readelf", "-d", library()}).out,
               AllOf(HasSubstr("libc.so"), Not(HasSubstr("libstdc++")), Not(HasSubstr("libfmt"))));
 }

@@ -10,7 +10,7 @@ set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_options(stand_in_driver PRIVATE LINKER:-Bsymbolic)
 
 add_library(linked_plugin MODULE linked_plugin.cpp)
-target_link_libraries(linked_plugin PRIVATE stand_in_driver)
+target_link_libraries(linked_plugin PRIVATE stand_in_driver ${CMAKE_DL_LIBS})
 
 add_library(neighbour MODULE neighbour.cpp)
 target_link_libraries(neighbour PRIVATE ${CMAKE_DL_LIBS})
@@ -19,17 +19,28 @@ add_executable(load_client client.cpp)
 target_link_libraries(load_client PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(load_client linked_plugin neighbour)
 
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static FFMAFIX_HAS_STATIC_LIBC)
+if(FFMAFIX_HAS_STATIC_LIBC)
+  add_executable(static_parent static_parent.cpp)
+  target_link_options(static_parent PRIVATE -static)
+  add_dependencies(load_client static_parent)
+endif()
+
 # The interceptor holds all the state that threads share, so only it is built again for TSan.
 include(CheckCXXSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
 check_cxx_source_compiles("int main() {}" FFMAFIX_HAS_TSAN)
 if(FFMAFIX_HAS_TSAN)
   file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/wrapper/preload/*.cpp")
+  list(APPEND sources "${PROJECT_SOURCE_DIR}/wrapper/preload/runtime/dlfcn.cpp"
+    "${PROJECT_SOURCE_DIR}/wrapper/preload/runtime/exit.cpp")
   add_library(preload_tsan MODULE ${sources})
   target_link_libraries(preload_tsan PRIVATE ffmafix_wrapper_preload)
-  target_link_options(preload_tsan PRIVATE LINKER:--exclude-libs,ALL)
+  target_link_options(preload_tsan PRIVATE LINKER:--exclude-libs,ALL
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/wrapper/preload/exports.map")
   set_target_properties(preload_tsan PROPERTIES CXX_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
-  list(FILTER sources INCLUDE REGEX "/(main|next_dlsym)\\.cpp$")
+  list(FILTER sources INCLUDE REGEX "/(dlfcn|symbols)\\.cpp$")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 
   add_executable(load_client_tsan client.cpp)

@@ -1,6 +1,8 @@
 // A stand-in for libcuda.so.1. It works in the current folder:
 //   devices        holds the architectures, such as "80 86"; the first has the current context
 //   sm_NN.linked   is what its linker returns for that target
+//   linker-fails   if it exists, makes the linker reject what a load would take
+//   link-options, link-input   get what the linker was given
 //   loaded/        gets a file for each image. Like the real driver under lazy loading, it reads an
 //                  image long after the call: when that is unloaded.
 #include <dlfcn.h>
@@ -18,6 +20,8 @@
 
 namespace stand_in {
 
+constexpr int kInvalidValue = 1;
+constexpr int kNoBinary = 209;
 constexpr int kInvalidPtx = 218;
 constexpr int kInvalidContext = 201;
 constexpr int kNotFound = 500;
@@ -32,7 +36,22 @@ struct Link {
   std::string cubin;
 };
 
-thread_local int contexts = std::getenv("STAND_IN_NO_CONTEXT") == nullptr ? 1 : 0;
+constexpr int kThreadsPerBlock = 1, kLogSize = 4, kTarget = 9, kFallbackStrategy = 10;
+
+struct Options {
+  unsigned count;
+  const int* names;
+  std::uintptr_t* values;
+
+  std::uintptr_t* find(int name) const {
+    const int* found = std::find(names, names + count, name);
+    return found == names + count ? nullptr : values + (found - names);
+  }
+  bool valid() const { return find(kThreadsPerBlock) == nullptr || find(kTarget) == nullptr; }
+};
+
+/// A context is its device's ordinal plus one.
+thread_local std::vector<std::uintptr_t> contexts(std::getenv("STAND_IN_NO_CONTEXT") ? 0 : 1, 1);
 
 std::string contents_of(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
@@ -65,6 +84,7 @@ std::string_view whole_image(const char* image) {
 }
 
 int load(Module** module, const char* image) {
+  if (whole_image(image).ends_with("broken")) return kInvalidPtx;
   *module = new Module{.image = image};
   return 0;
 }
@@ -83,7 +103,31 @@ int unload(Module* module) {
   return 0;
 }
 
+int load_wrapper(Module** module, const char* wrapper) {
+  return value_at<std::uint32_t>(wrapper) == 0x466243b1 ? load(module, wrapper) : kInvalidValue;
+}
+
+int load_image(const char* image, Module** module) { return load(module, image); }
+
+/// The runtime's export table. It is read-only, as the real one.
+struct RuntimeTable {
+  std::size_t size;
+  decltype(&load_wrapper) slot1 = load_wrapper;
+  void* slots2to5[4]{};
+  decltype(&load_wrapper) slot6 = load_wrapper;
+  void* slot7 = nullptr;
+  decltype(&load_image) slot8 = load_image;
+  void* later_slots[5]{};
+};
+constexpr RuntimeTable kKnownTable{13 * 8}, kLongerTable{14 * 8}, kStrangeTable{3};
+
 extern "C" {
+
+int cuGetExportTable(const RuntimeTable** table) {
+  const char* kind = std::getenv("STAND_IN_TABLE");
+  *table = kind == nullptr ? &kKnownTable : *kind == 'l' ? &kLongerTable : &kStrangeTable;
+  return 0;
+}
 
 int cuDeviceGetCount(int* count) {
   *count = static_cast<int>(devices().size());
@@ -97,43 +141,66 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 int cuCtxGetDevice(int* device) {
-  *device = 0;
-  return contexts > 0 ? 0 : kInvalidContext;
-}
-
-int cuCtxGetCurrent(void** context) {
-  *context = contexts > 0 ? &contexts : nullptr;
+  if (contexts.empty()) return kInvalidContext;
+  *device = static_cast<int>(contexts.back() - 1);
   return 0;
 }
 
-int cuDevicePrimaryCtxRetain(void** context) {
-  *context = &contexts;
+int cuDevicePrimaryCtxRetain(std::uintptr_t* context, int device) {
+  *context = device + 1;
   return 0;
 }
 
 int cuDevicePrimaryCtxRelease_v2() { return 0; }
-int cuCtxPushCurrent_v2() { return ++contexts > 0 ? 0 : kInvalidContext; }
-int cuCtxPopCurrent_v2() { return contexts-- > 0 ? 0 : kInvalidContext; }
+
+int cuCtxPushCurrent_v2(std::uintptr_t context) {
+  contexts.push_back(context);
+  return 0;
+}
+
+int cuCtxPopCurrent_v2() {
+  contexts.pop_back();
+  return 0;
+}
+
+int cuModuleLoadDataEx(Module** module, const char* image, unsigned count, const int* names,
+                       std::uintptr_t* values) {
+  const Options options{count, names, values};
+  if (!options.valid()) return kInvalidValue;
+  const std::uintptr_t* target = options.find(kTarget);
+  if (target != nullptr && *image == ELFMAG0 && *target != std::uintptr_t(devices().front())) {
+    return kNoBinary;
+  }
+  if (std::uintptr_t* size = options.find(kLogSize)) *size = 0;
+  return load(module, image);
+}
 
 int cuModuleLoad(Module** module, const char* path) { return load_file(module, path); }
 int cuModuleLoadData(Module** module, const char* image) { return load(module, image); }
-int cuModuleLoadDataEx(Module** module, const char* image) { return load(module, image); }
 int cuModuleLoadFatBinary(Module** module, const char* image) { return load(module, image); }
 int cuLibraryLoadData(Module** library, const char* image) { return load(library, image); }
 int cuLibraryLoadFromFile(Module** library, const char* path) { return load_file(library, path); }
 int cuModuleUnload(Module* module) { return unload(module); }
 int cuLibraryUnload(Module* library) { return unload(library); }
 
-int cuLinkCreate_v2(unsigned count, const int* names, const std::uintptr_t* values, Link** link) {
-  constexpr int kTarget = 9;
-  if (contexts == 0) return kInvalidContext;
-  const int* target = std::find(names, names + count, kTarget);
-  *link = new Link{target == names + count ? devices().front() : values[target - names]};
+int cuLinkCreate_v2(unsigned count, const int* names, std::uintptr_t* values, Link** link) {
+  const Options options{count, names, values};
+  if (contexts.empty()) return kInvalidContext;
+  if (!options.valid() || options.find(kFallbackStrategy) != nullptr) return kInvalidValue;
+  std::ofstream record("link-options");
+  for (unsigned i = 0; i < count; ++i) record << names[i] << '=' << values[i] << ' ';
+  if (std::uintptr_t* size = options.find(kLogSize)) *size = 42;
+  if (std::uintptr_t* threads = options.find(kThreadsPerBlock)) *threads = (*threads + 31) & ~31U;
+  const std::uintptr_t* target = options.find(kTarget);
+  *link = new Link{target == nullptr ? devices().at(contexts.back() - 1) : *target};
   return 0;
 }
 
 int cuLinkAddData_v2(Link* /*link*/, int /*type*/, const char* data, std::size_t size) {
-  return std::string_view(data, size).find("broken") == std::string_view::npos ? 0 : kInvalidPtx;
+  const std::string_view input(data, size);
+  std::ofstream("link-input", std::ios::binary) << input;
+  const bool fails = input.find("broken") != input.npos || access("linker-fails", F_OK) == 0;
+  return fails ? kInvalidPtx : 0;
 }
 
 int cuLinkComplete(Link* link, const void** cubin, std::size_t* size) {

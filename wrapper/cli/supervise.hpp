@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "rewriter/support/error.hpp"
+
+namespace ffmafix::cli {
+
+/// Whether a program exits past the C library, as static ones and those written in Go do. No
+/// preloaded library can then change its exit status.
+bool exits_unseen(const std::filesystem::path& program);
+
+/// Runs the command as a child that stands in for us: it gets the signals that are sent to us, we
+/// stop and die as it does, and it dies with us. Returns its exit status.
+Result<int> supervise(const std::vector<std::string>& words);
+
+}  // namespace ffmafix::cli
