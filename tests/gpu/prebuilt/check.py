@@ -1,9 +1,11 @@
 """Tests `ffmafix run` and `ffmafix rewrite` on prebuilt programs, on a GPU.
 
-Usage: check.py FFMAFIX PART, where PART is run, start_up, sgemm, rewrite or cublaslt.
+Usage: check.py FFMAFIX PART, where PART is run, cuda11, jit_options, refusal, start_up, sgemm,
+rewrite or cublaslt.
 """
 
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -17,6 +19,9 @@ from pathlib import Path
 from toolkit import Driver, library_path
 
 SKIPPED = 77
+CUDA_11 = Path(
+    os.environ.get("PREBUILT_CUDA_11", Path(__file__).parents[3] / ".toolkits/cuda-11.8/lib")
+)
 
 
 def what_is_missing():
@@ -32,6 +37,8 @@ def what_is_missing():
     for module in ("numpy", "torch", "cupy", "triton"):
         if not importlib.util.find_spec(module):
             return f"install the Python package {module}"
+    if sys.argv[2] == "cuda11" and not (CUDA_11 / "libcudart.so.11.0").exists():
+        return "install the runtime of CUDA 11.8 with `toolchain/setup.sh matrix`"
     return None
 
 
@@ -45,7 +52,7 @@ from bench import HERE, Bench, no_ffma, run, same_bits, within_rounding  # noqa:
 WORKLOADS = "pytorch cudnn cublaslt triton cupy cublas cufft curand nvrtc driver_calls runtime"
 
 
-def compile_program(bench):
+def compile_program(bench, *link_options):
     """Builds program.cu in each form that reaches the driver another way."""
     sm = Driver().sm()
     native, oldest = f"-arch=sm_{sm}", f"compute_{min(sm, 75)}"
@@ -63,6 +70,8 @@ def compile_program(bench):
         builds["image_of_two.fatbin"] = [native, "-gencode=arch=compute_90a,code=sm_90a", "-fatbin"]
     folder = bench.folder / "files"
     folder.mkdir()
+    for name in builds:
+        builds[name] += link_options if name.startswith("program") else ()
     commands = [
         ["nvcc", *builds[name], HERE / "program.cu", "-o", folder / name] for name in builds
     ]
@@ -90,6 +99,80 @@ def part_run(bench):
         checks.append((f"{name} under ncu", no_ffma, ours, start(bench.executed_ffma, name)))
     for check in checks:
         bench.check(*check)
+
+
+def part_cuda11(bench):
+    """Libraries of CUDA 11 hold a static runtime. Those that lie beside the shared one run too."""
+    runtime = [f"-L{CUDA_11}", "-l:libcudart.so.11.0"]
+    compile_program(bench, HERE / "cuda11_launch.cpp", *runtime, f"-Xlinker=-rpath={CUDA_11}")
+    names = ["runtime", *(n for n in ("cublas", "curand") if any(CUDA_11.glob(f"lib{n}.so.*")))]
+    checks, start = [], bench.pool.submit
+
+    def used_the_table(job, report):
+        job.result()
+        loads = json.loads(report.read_text())["loads"]
+        count = sum((x["call"], x["outcome"]) == ("cuGetExportTable", "rewritten") for x in loads)
+        assert count, f"no code came through the export table, in {len(loads)} loads"
+        return f"{count} of {len(loads)} loads were rewritten in the export table"
+
+    for name, loading in itertools.product(names, ("LAZY", "EAGER")):
+        title, report = f"{name} of CUDA 11, {loading.lower()}", bench.folder / f"{name}{loading}"
+        places = {"PREBUILT_LIBRARIES": CUDA_11, "CUDA_MODULE_LOADING": loading}
+        stock = start(bench.work, name, **places)
+        safe = start(bench.work, name, bench.under_run("safe", "--report", report), **places)
+        checks.append((f"{title}, in safe", within_rounding, safe, stock))
+        checks.append((f"{title}, reported", used_the_table, safe, report))
+        if name == "runtime" or loading == "LAZY":
+            exact = start(bench.work, name, bench.under_run("exact"), **places)
+            checks.append((f"{title}, in exact", same_bits, exact, stock))
+        counts = [
+            start(bench.executed_ffma, name, p, **places) for p in (bench.under_run("safe"), ())
+        ]
+        checks.append((f"{title}, under ncu", no_ffma, *counts))
+    for check in checks:
+        bench.check(*check)
+
+
+def part_jit_options(bench):
+    sm = Driver().sm()
+    for target in [f"sm_{sm}"] + ["sm_90a"] * (sm == 90):
+        ptx = bench.folder / f"{target}.ptx"
+        run(["nvcc", f"-arch={target}", "-ptx", HERE / "many_registers.cu", "-o", ptx])
+        words = [sys.executable, "-B", HERE / "jit_options.py", ptx]
+        # The driver's cache would answer without a log.
+        jobs = [
+            bench.pool.submit(run, [*prefix, *words], CUDA_CACHE_DISABLE=1)
+            for prefix in (bench.under_run("exact"), ())
+        ]
+
+        def same_effects(jobs=jobs):
+            ours, stock = (json.loads(job.result().stdout) for job in jobs)
+            different = {
+                case: (ours[case], stock[case]) for case in stock if ours[case] != stock[case]
+            }
+            assert not different, f"under run, and as stock: {different}"
+            loaded = sum(effects["status"] == 0 for effects in stock.values())
+            return f"{len(stock)} loads have stock's effects, and {loaded} of them succeed"
+
+        bench.check(f"JIT options on PTX for {target}", same_effects)
+
+
+def part_refusal(bench):
+    # A bad setting refuses every load. CuPy goes on without the kernel, or else the script does.
+    script = (
+        "import contextlib, cupy\n"
+        "with contextlib.suppress(Exception): print(cupy.sin(cupy.ones(4, 'f')))\n"
+        "print('went on')"
+    )
+
+    def fails(*parent):
+        words = [*parent, "env", "FFMAFIX_MODE=none", sys.executable, "-c", script]
+        done = run([*bench.under_run("safe"), *words], allowed=(1,))
+        assert "went on" in done.stdout and "a load fails" in done.stderr, done.stderr
+        return f"exit status 1 after {done.stdout!r}"
+
+    bench.check("CuPy after a refused load", fails)
+    bench.check("its parent", fails, "sh", "-c", '"$@"; exit 0', "sh")
 
 
 def part_start_up(bench):
