@@ -44,13 +44,13 @@ TEST_F(AfterARefusal, ALoadThatIsAllowedOrFailsWithStockTooChangesNothing) {
 }
 
 TEST_F(AfterARefusal, InAChildTheRunFailsButItsOtherProcessesDoNot) {
+  const std::string script =
+      "import os, subprocess as s, sys\n"
+      "s.run(sys.argv[1], shell=True, capture_output=True)\n"
+      "print(s.run('/bin/true').returncode, os.environ['FFMAFIX_RUNS'], flush=True)\n"
+      "os._exit(0)";
   const auto finished =
-      start({build_path("bin/ffmafix"), "run", "--", "python3", "-c",
-             "import os, subprocess as s, sys\n"
-             "s.run(sys.argv[1], shell=True, capture_output=True)\n"
-             "print(s.run('/bin/true').returncode, os.environ['FFMAFIX_RUNS'], flush=True)\n"
-             "os._exit(0)",
-             kRefusedLoad});
+      start({build_path("bin/ffmafix"), "run", "--", "python3", "-c", script, kRefusedLoad});
   EXPECT_EQ(finished.code, 1);
   EXPECT_THAT(finished.err, testing::HasSubstr("had a load refused"));
   EXPECT_EQ(words_of(finished.out).at(0), "0");
