@@ -253,15 +253,23 @@ unsigned byte_shift(const Named& named) {
 }
 
 void predicates_to_register(Execution& x) {
-  if (x.operand(1).text != "PR") return x.unsupported();
+  const bool is_uniform = x.operand(1).text == "UPR";
   const Lanes old = x.raw(2), chosen = x.raw(3);
   const unsigned shift = byte_shift(x);
   x.write(0, [&](unsigned l) {
-    const u32 set =
-        lanes_where(0x7f, [&](unsigned p) { return has_lane(x.warp.predicates[p], l); });
+    const u32 set = lanes_where(0x7f, [&](unsigned p) {
+      return is_uniform ? x.warp.uniform_predicates[p] : has_lane(x.warp.predicates[p], l);
+    });
     const u32 mask = (chosen[l] & 0xff) << shift;
     return (old[l] & ~mask) | (set << shift & mask);
   });
+}
+
+void register_to_uniform_predicates(Execution& x) {
+  const unsigned lane = first_lane(x.active);
+  const u32 bits = x.raw(1)[lane] >> byte_shift(x.operand(1)), chosen = x.raw(2)[lane];
+  for_each_lane(chosen & 0x7f,
+                [&](unsigned p) { x.warp.uniform_predicates[p] = has_lane(bits, p); });
 }
 
 void register_to_predicates(Execution& x) {
@@ -302,6 +310,8 @@ constexpr Operation kIntegerOperations[] = {
     {"SGXT", extend_field, "W U32"},
     {"P2R", predicates_to_register, "B1 B2 B3"},
     {"R2P", register_to_predicates, "B1 B2 B3"},
+    {"UP2UR", predicates_to_register, "B1 B2 B3"},
+    {"UR2UP", register_to_uniform_predicates, "B1 B2 B3"},
 };
 
 }  // namespace

@@ -89,6 +89,13 @@ TEST_F(Emulation, ComparesAndClampsEachHalfOfAPair) {
   EXPECT_EQ(result_of(pairs + "HFMA2.MMA.RELU R4, -R5, R5, R5 ;"), 0U);
 }
 
+TEST_F(Emulation, MovesUniformPredicatesToAndFromARegister) {
+  const std::string set = "UMOV UR4, 0x500 ; UR2UP UPR, UR4.B1, 0x7f ;";
+  EXPECT_EQ(result_of(set + "USEL UR5, UR4, 0x7, UP2 ; MOV R4, UR5 ;"), 0x500U);
+  EXPECT_EQ(result_of(set + "USEL UR5, UR4, 0x7, UP1 ; MOV R4, UR5 ;"), 7U);
+  EXPECT_EQ(result_of(set + "UP2UR UR5, UPR, UR4, 0x6 ; MOV R4, UR5 ;"), 0x504U);
+}
+
 TEST_F(Emulation, TheDefectHitsOnlyFfma) {
   EXPECT_EQ(result_of("FFMA R4, RZ, RZ, 1 ;", 0, Ffma::defective), 0x3f900000U);
   EXPECT_EQ(result_of("FMUL R4, RZ, RZ ; FADD R4, R4, 1 ;", 0, Ffma::defective), 0x3f800000U);
