@@ -51,11 +51,21 @@ struct Case {
     return c.constant && (a.horner || b.horner || a.constant || b.constant);
   }
 
-  /// As in 1 - x*x, which is written for the arguments at which it cancels.
+  /// The factors are computed from the same things, so one may be the other's negation.
+  bool factors_mirror() const {
+    const Product& product = a.products[0];
+    return id.a == id.b || (product.fused && b.products[0].is(product.a, product.b)) ||
+           (a.operands[0] != 0 && std::ranges::is_permutation(a.operands, b.operands));
+  }
+
+  /// As in 1 - x*x, which is written for the arguments at which it cancels. A register may hold
+  /// either sign of its value.
   bool subtracts_square_from_constant() const {
-    const bool negative_addend = ffma.c.is_immediate() ? ffma.c.value() < 0 : ffma.c.negate;
-    return id.a == id.b && c.constant && id.c != 0 &&
-           (ffma.a.negate != ffma.b.negate) != negative_addend;
+    if (!c.constant || id.c == 0 || !factors_mirror()) return false;
+    if (ffma.a.plain() != ffma.b.plain() || ffma.a.absolute != ffma.b.absolute) return true;
+    const bool negative_product = ffma.a.negate != ffma.b.negate;
+    if (ffma.c.is_immediate()) return negative_product != (ffma.c.value() < 0);
+    return negative_product != ffma.c.negate || c.seen_negative;
   }
 
   /// In x + x*p(x) the product alone is flushed for the smallest x, though the sum is not.
@@ -109,6 +119,8 @@ std::string_view reason_for(const Case& site, const Values& values) {
 
 class Classifier {
  public:
+  explicit Classifier(const ir::Function& function) : values(function.original_instructions) {}
+
   ValueId operator()(const ir::Instruction& instruction, FfmaOperands id) {
     const Value &a = values[id.a], &b = values[id.b], &c = values[id.c];
     const bool self_contained = may_lie_within(c, a.may_use | b.may_use, values);
@@ -182,7 +194,7 @@ std::vector<bool> find_cancelled(const Values& values) {
 /// The reason of each FFMA that the walk reaches; empty for ordinary arithmetic. Copies of one
 /// computation share it, or one variable would get two values.
 std::map<ir::Origin, std::string_view> classify(const ir::Function& function) {
-  Classifier classifier;
+  Classifier classifier(function);
   follow_values(function, classifier.values, std::ref(classifier));
   const std::vector<bool> cancelled = find_cancelled(classifier.values);
   std::unordered_map<std::uint64_t, std::string_view> by_operands;

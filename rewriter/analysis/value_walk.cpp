@@ -1,10 +1,8 @@
 #include "rewriter/analysis/value_walk.hpp"
 
 #include <algorithm>
-#include <set>
 
-#include "rewriter/ir/control_flow.hpp"
-#include "rewriter/isa/encode.hpp"
+#include "rewriter/analysis/footprint.hpp"
 #include "rewriter/isa/latency.hpp"
 
 namespace ffmafix::analysis {
@@ -33,40 +31,17 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
   return std::ranges::find(names, name) != names.end();
 }
 
+struct Stored {
+  ValueId base, value;  ///< the base address is 0 for the frame
+};
+
 struct Storage {
   std::array<ValueId, kPlaces> registers{};
-  std::map<std::int32_t, ValueId> stack;
+  std::map<Slot, Stored> slots;
 };
 
-/// What some blocks do to registers and stack slots.
-struct Footprint {
-  RegisterSet read, written;
-  RegisterSet reloaded;  ///< from the stack
-  std::set<std::int32_t> stored;
-  bool approximates = false;  ///< has a MUFU
-};
-
-/// An access to whole words of the function's own frame.
-std::optional<isa::LocalAccess> stack_access_of(const ir::Instruction& instruction) {
-  const auto access = isa::decode_local_access(instruction.word);
-  if (!access || access->base != Reg::stack_pointer || access->words == 0) return std::nullopt;
-  return access;
-}
-
-Footprint footprint_of(const ir::Block& block) {
-  Footprint footprint;
-  for (const ir::Instruction& instruction : block.instructions) {
-    footprint.read |= instruction.effects.reads;
-    footprint.written |= instruction.effects.writes;
-    footprint.approximates |= instruction.effects.mnemonic == "MUFU";
-    const auto access = stack_access_of(instruction);
-    if (!access) continue;
-    footprint.reloaded |= instruction.effects.writes;
-    for (unsigned i = 0; access->is_store && i < access->words; ++i)
-      footprint.stored.insert(access->offset + std::int32_t(4 * i));
-  }
-  return footprint;
-}
+/// What each loop changes, by its header.
+using LoopChanges = std::map<BlockIndex, Footprint>;
 
 /// Reverse postorder of each routine, so that a block follows all that lead to it but for loops.
 ir::BlockList forward_order(const std::vector<ir::Edges>& graph) {
@@ -92,19 +67,26 @@ ir::BlockList forward_order(const std::vector<ir::Edges>& graph) {
   return order;
 }
 
+bool has_loop(const std::vector<ir::Edges>& graph) {
+  std::vector<bool> visited(graph.size());
+  return std::ranges::any_of(forward_order(graph), [&](BlockIndex index) {
+    visited[index] = true;
+    return std::ranges::any_of(graph[index].successors,
+                               [&](BlockIndex next) { return bool(visited[next]); });
+  });
+}
+
 class ValueWalk {
  public:
-  ValueWalk(const ir::Function& function, Values& values, const FfmaVisitor& visit)
+  ValueWalk(const ir::Function& function, const std::vector<ir::Edges>& graph,
+            Footprints& footprints, LoopChanges& changes, Values& values, const FfmaVisitor& visit)
       : function_(function),
-        graph_(ir::control_flow(function)),
+        graph_(graph),
+        footprints_(footprints),
+        changes_(changes),
         values_(values),
         visit_(visit),
-        at_exit_(graph_.size()) {
-    for (const ir::Block& block : function.blocks) {
-      const Footprint& footprint = footprints_.emplace_back(footprint_of(block));
-      named_ |= footprint.read;
-    }
-  }
+        at_exit_(graph_.size()) {}
 
   void run() {
     for (const BlockIndex index : forward_order(graph_)) {
@@ -117,57 +99,51 @@ class ValueWalk {
     }
   }
 
+  /// After `run`: takes out of each loop's changes what the loop only puts back. ptxas lends the
+  /// register of an invariant to other work, and then computes or loads the invariant again.
+  void drop_restored() {
+    for (const Loop& loop : loops_) {
+      const auto restored = [&](const auto& value_in) {
+        return std::ranges::all_of(loop.latches, [&](BlockIndex latch) {
+          return values_.restores(value_in(*at_exit_[latch]), value_in(loop.at_header));
+        });
+      };
+      Footprint& changed = changes_.at(loop.header);
+      for_each_data_register(RegisterSet(changed.written), [&](Place place) {
+        if (restored([&](const Storage& storage) { return storage.registers[place]; }))
+          changed.written -= RegisterSet::at_place(place);
+      });
+      std::erase_if(changed.stored, [&](Slot slot) {
+        return restored([&](const Storage& storage) {
+          return storage.slots.contains(slot) ? storage.slots.at(slot).value : 0;
+        });
+      });
+    }
+  }
+
  private:
+  struct Loop {
+    BlockIndex header;
+    ir::BlockList latches;
+    Storage at_header;
+  };
+
   /// A register's last write in this block, if that had a guard.
   struct GuardedWrite {
     isa::Condition guard;
     ValueId value, before;
   };
 
-  /// Of the blocks that `edges` lead to from `pending`, without passing `stop`.
-  Footprint footprint_from(ir::BlockList pending, ir::BlockList ir::Edges::*edges,
-                           std::optional<BlockIndex> stop = std::nullopt) const {
-    Footprint all;
-    std::vector<bool> seen(graph_.size());
-    while (!pending.empty()) {
-      const BlockIndex index = pending.back();
-      pending.pop_back();
-      if (seen[index]) continue;
-      seen[index] = true;
-      const Footprint& own = footprints_[index];
-      all.read |= own.read;
-      all.written |= own.written;
-      all.reloaded |= own.reloaded;
-      all.approximates |= own.approximates;
-      all.stored.insert(own.stored.begin(), own.stored.end());
-      if (index != stop)
-        pending.insert(pending.end(), (graph_[index].*edges).begin(), (graph_[index].*edges).end());
-    }
-    return all;
-  }
-
-  Footprint footprint_of_callee(BlockIndex caller) {
-    if (function_.blocks[caller].instructions.back().flow != isa::Flow::call) {
-      const RegisterSet scratch =
-          RegisterSet::general_below(16) - RegisterSet::of(Reg::stack_pointer, Reg{2});
-      return {.read = scratch, .written = scratch, .approximates = true};
-    }
-    const ir::BlockList& entry = graph_[caller].callees;
-    const auto [known, is_new] = callees_.try_emplace(entry.front());
-    if (is_new) known->second = footprint_from(entry, &ir::Edges::successors);
-    return known->second;
-  }
-
   /// A routine of the compiler's, or one without a name, may be a step of a library function. So
   /// its result counts as a quotient of all that it reads.
   void follow_call(BlockIndex caller) {
     const ir::Instruction& call = function_.blocks[caller].instructions.back();
-    const Footprint callee = footprint_of_callee(caller);
+    const Footprint& callee = footprints_.of_callee(caller);
     const auto& names = function_.subroutines;
     const auto name = call.flow == isa::Flow::call ? names.find(*call.target) : names.end();
     std::optional<ValueId> result;
     if (callee.approximates && (name == names.end() || is_runtime_routine(name->second))) {
-      Value value{.quotient = true, .finished = true};
+      Value value{.may_use = values_.new_input(), .quotient = true, .finished = true};
       callee.read.for_each_general([&](Reg reg) { value.may_use |= values_[read(reg)].may_use; });
       result = values_.add(value);
     }
@@ -185,18 +161,18 @@ class ValueWalk {
     Value quick = values_[a];
     if (!values_[b].finished || !quick.quotient || !quick.after_ffma) return values_.either(a, b);
     quick.operands = {a};
-    quick.approximate = quick.subtracts = quick.is_choice = false;
+    quick.approximate = quick.subtracts = quick.is_choice = quick.is_carried = false;
     return values_.add(quick);
   }
 
   void merge(const Storage& other) {
-    for_each_data_register(named_, [&](Place place) {
+    for_each_data_register(footprints_.read_anywhere(), [&](Place place) {
       ValueId& own = now_.registers[place];
       if (own != other.registers[place]) own = joined(own, other.registers[place]);
     });
-    for (const auto& [offset, id] : other.stack) {
-      ValueId& own = now_.stack.try_emplace(offset, id).first->second;
-      own = values_.either(own, id);
+    for (const auto& [slot, stored] : other.slots) {
+      Stored& own = now_.slots.try_emplace(slot, stored).first->second;
+      if (own.base == stored.base) own.value = joined(own.value, stored.value);
     }
   }
 
@@ -214,18 +190,21 @@ class ValueWalk {
     }
     if (first) {
       now_ = {};
-      for_each_data_register(named_,
+      for_each_data_register(footprints_.read_anywhere(),
                              [&](Place place) { now_.registers[place] = values_.add_input(); });
     }
     if (back_edges.empty()) return;
-    const Footprint loop = footprint_from(back_edges, &ir::Edges::predecessors, index);
+    const auto [known, is_new] = changes_.try_emplace(index);
+    if (is_new) known->second = footprints_.of_loop(index, back_edges);
+    const Footprint& loop = known->second;
     for_each_data_register(loop.written, [&](Place place) {
       now_.registers[place] = values_.carried(now_.registers[place]);
     });
-    for (const std::int32_t offset : loop.stored) {
-      if (const auto slot = now_.stack.find(offset); slot != now_.stack.end())
-        slot->second = values_.carried(slot->second);
+    for (const Slot slot : loop.stored) {
+      if (const auto held = now_.slots.find(slot); held != now_.slots.end())
+        held->second.value = values_.carried(held->second.value);
     }
+    loops_.push_back({index, back_edges, now_});
   }
 
   ValueId read(Place place) const {
@@ -263,8 +242,8 @@ class ValueWalk {
   void step(const ir::Instruction& instruction) {
     guard_ = isa::guard_of(instruction.word);
     const RegisterSet& writes = instruction.effects.writes;
-    if (const auto access = stack_access_of(instruction)) {
-      follow_stack_access(*access);
+    if (const auto access = slot_access_of(instruction)) {
+      follow_slot_access(*access);
     } else {
       results_.clear();
       for_each_data_register(writes, [&](Place place) {
@@ -279,17 +258,18 @@ class ValueWalk {
   }
 
   /// ptxas's own spills must not hide where a value came from.
-  void follow_stack_access(const isa::LocalAccess& access) {
+  void follow_slot_access(const SlotAccess& access) {
+    const ValueId base = access.is_shared ? read(access.base) : 0;
     for (unsigned i = 0; i < access.words; ++i) {
       const Place place = std::min(number(access.data) + i, number(Reg::zero));
-      const std::int32_t offset = access.offset + std::int32_t(4 * i);
-      const auto slot = now_.stack.find(offset);
+      const auto held = now_.slots.find(access.slot(i));
+      const bool known = held != now_.slots.end() && held->second.base == base;
       if (!access.is_store) {
-        write(place, slot != now_.stack.end() ? slot->second : values_.add_input());
-      } else if (slot != now_.stack.end() && guard_ != isa::Condition{}) {
-        slot->second = values_.either(slot->second, read(place));
+        write(place, known ? held->second.value : values_.add_input());
+      } else if (known && guard_ != isa::Condition{}) {
+        held->second.value = values_.either(held->second.value, read(place));
       } else {
-        now_.stack[offset] = read(place);
+        now_.slots[access.slot(i)] = {base, read(place)};
       }
     }
   }
@@ -399,16 +379,19 @@ class ValueWalk {
       value.products = {x.products[x.products[0].a == 0], y.products[y.products[0].a == 0]};
       value.approximate |= x.magic || y.magic || operands.mode.rounding != isa::Rounding::nearest;
     }
-    return values_.numbered(expression_of(instruction), [&] { return values_.add(value); });
+    // The compiler negates a value by computing it again from negated operands.
+    Expression expression(multiplies ? Expression::Kind::fmul : Expression::Kind::fadd);
+    expression.add(std::min(first, second)).add(std::max(first, second)).add(value.subtracts);
+    return values_.numbered(expression.add(value.approximate), [&] { return values_.add(value); });
   }
 
   const ir::Function& function_;
-  const std::vector<ir::Edges> graph_;
+  const std::vector<ir::Edges>& graph_;
+  Footprints& footprints_;
+  LoopChanges& changes_;
   Values& values_;
   const FfmaVisitor& visit_;
-  RegisterSet named_;
-  std::vector<Footprint> footprints_;
-  std::map<BlockIndex, Footprint> callees_;
+  std::vector<Loop> loops_;
   std::vector<std::optional<Storage>> at_exit_;
 
   Storage now_;
@@ -420,7 +403,21 @@ class ValueWalk {
 }  // namespace
 
 void follow_values(const ir::Function& function, Values& values, const FfmaVisitor& visit) {
-  ValueWalk(function, values, visit).run();
+  const std::vector<ir::Edges> graph = ir::control_flow(function);
+  Footprints footprints(function, graph);
+  LoopChanges changes;
+  if (has_loop(graph)) {
+    // A first walk, only to learn what the loops really change.
+    Values numbers(function.original_instructions);
+    const FfmaVisitor number_ffma = [&](const ir::Instruction&, FfmaOperands id) {
+      return numbers.numbered(Expression(Expression::Kind::ffma).add(id.a).add(id.b).add(id.c),
+                              [&] { return numbers.add({}); });
+    };
+    ValueWalk survey(function, graph, footprints, changes, numbers, number_ffma);
+    survey.run();
+    survey.drop_restored();
+  }
+  ValueWalk(function, graph, footprints, changes, values, visit).run();
 }
 
 bool is_runtime_routine(std::string_view name) {

@@ -14,7 +14,7 @@ struct FfmaOperands {
 /// Gives the value of an FFMA's result.
 using FfmaVisitor = std::function<ValueId(const ir::Instruction&, FfmaOperands)>;
 
-/// Follows values through registers, stack slots and merges, and shows each reachable FFMA to
+/// Follows values through registers, spill slots and merges, and shows each reachable FFMA to
 /// `visit` once, after those that feed it. Loops are not iterated: what one changes is a new value.
 void follow_values(const ir::Function& function, Values& values, const FfmaVisitor& visit);
 

@@ -41,7 +41,11 @@ Expression& Expression::add(std::uint64_t part) {
   return *this;
 }
 
-Values::Values() { constant(isa::Source::immediate(0U)); }
+Values::Values(std::size_t instructions) {
+  values_.reserve(2 * instructions);
+  numbers_.reserve(2 * instructions);
+  constant(isa::Source::immediate(0U));
+}
 
 ValueId Values::add(Value value) {
   if (value.folded && !value.literal) value.may_use.set(kLiteralsInput);
@@ -59,11 +63,13 @@ ValueId Values::add_input(Value value) {
 ValueId Values::constant(const isa::Source& source, unsigned word) {
   if (source.is_immediate()) {
     const std::uint32_t bits = source.magnitude().bits;
-    return numbered(Expression(Expression::Kind::literal).add(bits), [&] {
+    const ValueId id = numbered(Expression(Expression::Kind::literal).add(bits), [&] {
       Value value = kLiteral;
       value.magic = is_magic(bits);
       return add(value);
     });
+    values_[id].seen_negative |= source.value() < 0;
+    return id;
   }
   const std::uint64_t bank = kConstantBank.get(source.bits);
   Expression place(Expression::Kind::constant_memory);
@@ -87,6 +93,7 @@ Value Values::choice_between(ValueId a, ValueId b) {
   value.operands = {a, b};
   value.products = {x.products[0], y.products[0]};
   value.literal = x.literal && y.literal;
+  value.seen_negative = value.literal && (x.seen_negative || y.seen_negative);
   value.from_fp64 = value.from_fp64 && (x.from_fp64 || x.constant) && (y.from_fp64 || y.constant);
   value.magic = x.magic || y.magic;
   value.quotient = x.quotient || y.quotient;
@@ -105,8 +112,23 @@ ValueId Values::carried(ValueId initial) {
   const Value& before = values_[initial];
   Value value = combined(before, {});
   value.operands = {initial};
+  value.is_carried = true;
   value.magic = before.magic;
+  value.quotient = before.quotient;
   return before.literal ? add_input(value) : add(value);
+}
+
+ValueId Values::before_loops(ValueId id) const {
+  while (values_[id].is_carried) id = values_[id].operands[0];
+  return id;
+}
+
+bool Values::restores(ValueId latest, ValueId carried, unsigned choices) const {
+  latest = before_loops(latest);
+  if (latest == before_loops(carried)) return true;
+  const Value& value = values_[latest];
+  return value.is_choice && choices > 0 && restores(value.operands[0], carried, choices - 1) &&
+         restores(value.operands[1], carried, choices - 1);
 }
 
 }  // namespace ffmafix::analysis

@@ -3,6 +3,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <memory_resource>
 #include <unordered_map>
 #include <vector>
 
@@ -31,19 +32,21 @@ struct Value {
   Inputs may_use, must_use;  ///< over all paths
   /// Its own product, or those of the two terms that it is the sum of.
   std::array<Product, 2> products{};
-  bool literal = false;      ///< written in the code, or a choice among such values
-  bool folded = false;       ///< computed from literals alone
-  bool constant = false;     ///< computed exactly from literals, parameters and constant memory
-  bool magic = false;        ///< a constant that rounds to an integer whatever is added to it
-  bool approximate = false;  ///< descends from MUFU, a rounding to an integer or a residual
-  bool quotient = false;     ///< a reciprocal or root, or a multiple of one
-  bool finished = false;     ///< the result of a routine such as a division's slow path
-  bool horner = false;       ///< a partial result of a polynomial with constant coefficients
+  bool literal = false;        ///< written in the code, or a choice among such values
+  bool seen_negative = false;  ///< a literal that the code has held with a minus sign
+  bool folded = false;         ///< computed from literals alone
+  bool constant = false;       ///< computed exactly from literals, parameters and constant memory
+  bool magic = false;          ///< a constant that rounds to an integer whatever is added to it
+  bool approximate = false;    ///< descends from MUFU, a rounding to an integer or a residual
+  bool quotient = false;       ///< a reciprocal or root, or a multiple of one
+  bool finished = false;       ///< the result of a routine such as a division's slow path
+  bool horner = false;         ///< a partial result of a polynomial with constant coefficients
   bool from_fp64 = false;
   bool after_ffma = false;
-  bool subtracts = false;  ///< is the product of the first two operands, minus the third
-  bool is_choice = false;  ///< is one of the first two operands
-  ValueId variable = 0;    ///< of that polynomial
+  bool subtracts = false;   ///< is the product of the first two operands, minus the third
+  bool is_choice = false;   ///< is one of the first two operands
+  bool is_carried = false;  ///< is the first operand, or what a loop has made of it
+  ValueId variable = 0;     ///< of the polynomial
   std::array<ValueId, 3> operands{};
 };
 
@@ -53,7 +56,15 @@ Value combined(const Value& a, const Value& b);
 /// A hash of an operation and its operands, by which value numbering finds a repeated computation.
 class Expression {
  public:
-  enum class Kind : std::uint8_t { literal, constant_memory, choice, ffma, instruction };
+  enum class Kind : std::uint8_t {
+    literal,
+    constant_memory,
+    choice,
+    fmul,
+    fadd,
+    ffma,
+    instruction
+  };
 
   explicit Expression(Kind kind) { add(std::uint64_t(kind)); }
   Expression& add(std::uint64_t part);
@@ -66,11 +77,13 @@ class Expression {
 /// The values of one function, by their ids.
 class Values {
  public:
-  Values();
+  /// With room for those of so many instructions.
+  explicit Values(std::size_t instructions);
 
   const Value& operator[](ValueId id) const { return values_[id]; }
   ValueId size() const { return ValueId(values_.size()); }
   ValueId add(Value value);
+  Inputs new_input();
   /// `value`, as an input that nothing before it is related to.
   ValueId add_input(Value value = {});
 
@@ -91,13 +104,16 @@ class Values {
   ValueId either(ValueId a, ValueId b);
   /// What a register holds in a loop that changes it.
   ValueId carried(ValueId initial);
+  /// Whether `latest` is `carried` or the value that it began with, on every path.
+  bool restores(ValueId latest, ValueId carried, unsigned choices = 4) const;
 
  private:
-  Inputs new_input();
+  ValueId before_loops(ValueId id) const;
   Value choice_between(ValueId a, ValueId b);
 
   std::vector<Value> values_;
-  std::unordered_map<std::uint64_t, ValueId> numbers_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<std::uint64_t, ValueId> numbers_{&arena_};
   std::size_t inputs_ = 0;
 };
 

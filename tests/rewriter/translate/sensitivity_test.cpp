@@ -48,7 +48,7 @@ TEST(Sensitivity, SineOfAParameterAndQuotientOfASelectAreRightOnEveryTarget) {
 
 /// The reason of each FFMA in order; empty for an ordinary one.
 std::vector<std::string_view> reasons_in(const std::string& sass) {
-  const ir::Function function = must(lift_sass(sass + "EXIT ;\n"));
+  const ir::Function function = must(lift_sass(sass + "EXIT ;\n", {.arch = isa::Arch::sm_75}));
   analysis::Sensitivity sensitive = analysis::find_sensitive_ffmas(function);
   std::vector<std::string_view> reasons;
   for (const ir::Block& block : function.blocks) {
@@ -61,7 +61,7 @@ std::vector<std::string_view> reasons_in(const std::string& sass) {
 
 TEST(Sensitivity, ReducesTheRangeOfAnyArgumentExactly) {
   for (const char* argument : {
-           "LDG.E R0, [R2.64] ;",
+           "LDG.E.SYS R0, [R2] ;",
            "MOV R0, c[0x0][0x168] ;",
            "MOV R0, c[0x3][0x0] ;",
            "LDC R0, c[0x3][R2] ;",
@@ -101,6 +101,47 @@ TEST(Sensitivity, GivesBothCopiesOfAValueOneTreatment) {
   )");
   const std::string_view cancels = "cancellation";
   EXPECT_EQ(reasons, (std::vector<std::string_view>{cancels, cancels, cancels, cancels, ""}));
+}
+
+TEST(Sensitivity, FollowsValuesThatPtxasPutsAside) {
+  for (const char* detour : {
+           "STL [R1+0x4], R4 ;\n CS2R R4, SRZ ;\n LDL R4, [R1+0x4] ;",
+           "STS [R8+0x80], R4 ;\n CS2R R4, SRZ ;\n LDS R4, [R8+0x80] ;",
+           "R2UR UR4, R4 ;\n CS2R R4, SRZ ;\n MOV R4, UR4 ;",
+           "CS2R R4, SRZ ;\n FMUL R4, R2, R3 ;",
+       }) {
+    const auto reasons = reasons_in("FMUL R4, R2, R3 ;\n" + std::string(detour) + R"(
+        FFMA R6, R2, R3, -R4 ;
+    )");
+    EXPECT_EQ(reasons.at(0), "product-error") << detour;
+  }
+}
+
+TEST(Sensitivity, FindsAComplementWhoseMinusSignHasMoved) {
+  for (const char* sass : {
+           "FMUL R2, R0, 0.125 ;\n FMUL R3, R0, -0.125 ;\n FFMA R4, R2, R3, 1 ;",
+           "FADD R2, R0, 3 ;\n FADD R3, -R0, -3 ;\n FFMA R4, R2, R3, 1 ;",
+           "FFMA R2, R0, 3, R5 ;\n FFMA R3, R0, -3, -R5 ;\n FFMA R4, R2, R3, 1 ;",
+           "FADD R3, -R0, -RZ ;\n FFMA R4, R0, R3, 1 ;",
+           "MOV R3, 0xbf800000 ;\n FFMA R4, R0, R0, R3 ;",
+       }) {
+    EXPECT_EQ(reasons_in(std::string(sass) + "\n").back(), "complement") << sass;
+  }
+  EXPECT_EQ(reasons_in("MOV R3, 0x3f800000 ;\n FFMA R4, R0, R0, R3 ;\n").back(), "");
+}
+
+TEST(Sensitivity, KnowsAConstantThatALoopPutsBack) {
+  const auto reasons = reasons_in(R"(
+      MOV R4, 0x3f800000 ;
+      LDG.E.SYS R0, [R2] ;
+      MUFU.RCP R5, R0 ;
+      FFMA R6, -R0, R5, R4 ;
+      LDG.E.SYS R4, [R2] ;
+      FFMA R7, R4, R5, R7 ;
+      MOV R4, 0x3f800000 ;
+      @P0 BRA 0x10 ;
+  )");
+  EXPECT_EQ(reasons, (std::vector<std::string_view>{"residual", ""}));
 }
 
 TEST(Sensitivity, SplitsArithmeticWithParametersAsCoefficients) {
