@@ -6,3 +6,4 @@ set_source_files_properties(files.cpp PROPERTIES
   COMPILE_DEFINITIONS FFMAFIX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_subdirectory(rewriting)
 add_subdirectory(containers)
+add_subdirectory(library_calls)

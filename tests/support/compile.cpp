@@ -29,7 +29,10 @@ Words operator+(Words words, const Words& more) {
   return words;
 }
 
-std::string virtual_architecture(const Toolkit& toolkit, const std::string& target) {
+/// A source's `// ptx: compute_NN` line makes one PTX serve all its targets.
+std::string virtual_architecture(const Toolkit& toolkit, const Source& source,
+                                 const std::string& target) {
+  if (const Words chosen = header_words(source.text, "// ptx:"); !chosen.empty()) return chosen[0];
   if (target == "sm_86" || target == "sm_89") return "compute_80";
   if (target == "sm_75" && toolkit.targets().front() == "sm_70") return "compute_70";
   return "compute" + target.substr(target.find('_'));
@@ -133,7 +136,7 @@ Result<std::string> compile_ptx(const Toolkit& toolkit, const Source& source, co
     FFMAFIX_TRY(std::string ptx, compile_ptx(front_end, source, build));
     return ptx.replace(ptx.find(kOfFrontEnd), kOfFrontEnd.size(), ".version 7.8");
   }
-  Words options = Words{"-ptx", "-arch=" + virtual_architecture(toolkit, build.target)} +
+  Words options = Words{"-ptx", "-arch=" + virtual_architecture(toolkit, source, build.target)} +
                   flags_for(toolkit, source, build);
   std::erase_if(options, [](const std::string& option) { return option.starts_with("-Xptxas="); });
   return cached(toolkit, source, options, "ptx",

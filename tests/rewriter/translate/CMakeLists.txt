@@ -1,1 +1,1 @@
-ffmafix_test(translate LABEL corpus LINKS ffmafix_test_rewriting)
+ffmafix_test(translate LABEL corpus LINKS ffmafix_test_library_calls)
