@@ -51,9 +51,10 @@ Footprint Footprints::of_loop(ir::BlockIndex header, const ir::BlockList& latche
 }
 
 const Footprint& Footprints::of_callee(ir::BlockIndex caller) {
-  constexpr isa::RegisterSet kScratch = isa::RegisterSet::general_below(16) -
-                                        isa::RegisterSet::of(isa::Reg::stack_pointer, isa::Reg{2});
-  static const Footprint unknown{.read = kScratch, .written = kScratch, .approximates = true};
+  static const isa::RegisterSet scratch =
+      isa::RegisterSet::general_below(16) -
+      isa::RegisterSet::of(isa::Reg::stack_pointer, isa::Reg{2});
+  static const Footprint unknown{.read = scratch, .written = scratch, .approximates = true};
   if (function_.blocks[caller].instructions.back().flow != isa::Flow::call) return unknown;
   const ir::BlockList& entry = graph_[caller].callees;
   const auto [known, is_new] = routines_.try_emplace(entry.front());

@@ -17,6 +17,9 @@ using isa::Source;
 using Place = unsigned;
 constexpr Place kPlaces = RegisterSet::kPredicates;
 
+/// More than ptxas spills to shared memory. Every block holds a copy of the slots that it knows.
+constexpr std::size_t kMostSlotsWithShared = 512;
+
 constexpr isa::Field kConvertedFormat{84, 2};
 constexpr unsigned kFp64Format = 3;
 
@@ -260,6 +263,8 @@ class ValueWalk {
   /// ptxas's own spills must not hide where a value came from.
   void follow_slot_access(const SlotAccess& access) {
     const ValueId base = access.is_shared ? read(access.base) : 0;
+    if (now_.slots.size() > kMostSlotsWithShared)
+      now_.slots.erase(now_.slots.lower_bound({true, INT32_MIN}), now_.slots.end());
     for (unsigned i = 0; i < access.words; ++i) {
       const Place place = std::min(number(access.data) + i, number(Reg::zero));
       const auto held = now_.slots.find(access.slot(i));

@@ -111,7 +111,7 @@ Value Values::choice_between(ValueId a, ValueId b) {
 ValueId Values::carried(ValueId initial) {
   const Value& before = values_[initial];
   Value value = combined(before, {});
-  value.operands = {initial};
+  value.operands = {before_loops(initial)};
   value.is_carried = true;
   value.magic = before.magic;
   value.quotient = before.quotient;
@@ -119,8 +119,7 @@ ValueId Values::carried(ValueId initial) {
 }
 
 ValueId Values::before_loops(ValueId id) const {
-  while (values_[id].is_carried) id = values_[id].operands[0];
-  return id;
+  return values_[id].is_carried ? values_[id].operands[0] : id;
 }
 
 bool Values::restores(ValueId latest, ValueId carried, unsigned choices) const {

@@ -204,7 +204,7 @@ class KernelWriter {
   }
 
   std::string define(const std::string& expression, Scope& scope) {
-    const std::string name = fresh('v') + '@';
+    std::string name = fresh('v') + '@';
     scope.text += both(format("float {} = {};", name, expression));
     return name;
   }
@@ -218,7 +218,7 @@ class KernelWriter {
 
   std::string choice(const Wanted& values, Scope& scope) {
     Wanted others = values;
-    std::ranges::rotate(others, others.begin() + 1);
+    std::rotate(others.begin(), others.begin() + 1, others.end());
     const std::string test = condition(random_.one_in(4));
     if (random_.one_in(3))
       return format("({} ? {} : {})", test, literal(values[0]), literal(others[0]));
@@ -227,7 +227,7 @@ class KernelWriter {
       case 0: return format("{}({}, {})", random_.one_in(2) ? "fminf" : "fmaxf", first, second);
       case 1: {
         // The empty statement keeps the branch.
-        const std::string name = define(first, scope);
+        std::string name = define(first, scope);
         scope.text +=
             both(format("if ({}) {{ asm volatile(\"\"); {} = {}; }}", test, name, second));
         return name;
@@ -282,7 +282,7 @@ class KernelWriter {
 
   /// A variable that starts before the loop and changes after the call.
   std::string carried(const Wanted& values, Scope& scope) {
-    const std::string name = fresh('c') + '@';
+    std::string name = fresh('c') + '@';
     const std::string initial = leaf({values.begin(), values.begin() + kLanes}, {});
     *scope.before_loop += both(format("float {} = {};", name, initial));
     const std::string step = uniform(values[1] / 8);
