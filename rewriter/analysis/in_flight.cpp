@@ -48,7 +48,7 @@ void InFlight::issue(isa::Arch arch, const ir::Instruction& instruction) {
   learn_from_use(instruction);
   if (isa::drains(instruction.word) && effects.unit != Unit::warpgroup) return;
   if (!isa::is_simple(effects.unit)) {
-    recent_.push_back({effects.reads | effects.writes, isa::latency_bound(effects.unit)});
+    recent_.push_back({effects.reads | effects.writes, isa::latency_bound(effects)});
   }
   if (!finishes_late(arch, instruction)) return;
   const auto scoreboard = [&](isa::Field field) {

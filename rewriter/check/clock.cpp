@@ -77,9 +77,9 @@ void Clock::issue(const Instruction& instruction, const RegisterSet& new_reads,
   const bool is_late = finishes_late(arch_, instruction);
   for_each_slot(effects.writes, [&](Slot slot) {
     Use& use = uses_[slot];
-    use = {
-        now,  original_now, use.busy_until, use.held_until, is_late ? Unit::variable : effects.unit,
-        false};
+    const bool is_ballot = effects.pipe == isa::Pipe::vote && !is_predicate(slot);
+    const Unit writer = is_late ? Unit::variable : is_ballot ? Unit::alu : effects.unit;
+    use = {now, original_now, use.busy_until, use.held_until, writer, false};
   });
   for_each_slot(new_writes, [&](Slot slot) {
     uses_[slot].is_new = true;

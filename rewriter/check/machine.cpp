@@ -219,16 +219,23 @@ bool Machine::execute(const Instruction& instruction) {
       const Value result =
           terms_->add({Op::logic, modifiers & 0xff, {plain(a), plain(b), plain(c)}});
       write(instruction, dest, result);
-      if (!register_in(flag).empty()) write(instruction, flag, test_for_zero(result));
+      if (register_in(flag).empty()) break;
+      constexpr std::uint32_t kAnd = 0xc0;
+      const std::optional<Value> vote = terms_->vote_of(a.value);
+      const bool tests_ballot =
+          vote && (modifiers & 0xff) == kAnd && b.value == terms_->immediate(~0U);
+      write(instruction, flag, tests_ballot ? *vote : test_for_zero(result));
       break;
     }
     case Kind::sel: write(instruction, dest, terms_->select(condition, a.value, b.value)); break;
     case Kind::mov: write(instruction, dest, b.value); break;
     case Kind::prmt: give(dest, {Op::permute, 0, {plain(a), plain(b), plain(c)}}); break;
-    case Kind::vote:
-      give(dest, {});
-      give(flag, {Op::any_lane, 0, {condition}});
+    case Kind::vote: {
+      const Value vote = terms_->add({Op::any_lane, 0, {condition}});
+      write(instruction, dest, terms_->ballot(vote));
+      write(instruction, flag, vote);
       break;
+    }
     case Kind::widen: write_pair(instruction, {Op::widen, 0, {b}}); break;
     case Kind::narrow: give(dest, {Op::narrow, modifiers, {pair(isa::kWideRegister, word)}}); break;
     case Kind::dmul:

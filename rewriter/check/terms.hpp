@@ -68,6 +68,13 @@ class Terms {
 
   Value add(const Term& term);
   Value unknown() { return add({}); }
+  /// The mask of a vote. All that is known of it is that it is 0 unless `vote` holds.
+  Value ballot(Value vote) { return add({.inputs = {Input{vote}}}); }
+  std::optional<Value> vote_of(Value ballot) const {
+    const Value vote = terms_[ballot].inputs[0].value;
+    if (terms_[ballot].op != Op::unknown || terms_[vote].op != Op::any_lane) return std::nullopt;
+    return vote;
+  }
   Value immediate(std::uint32_t bits);
   /// A word of constant memory. `identity` tells it from the others.
   Value constant(std::uint64_t identity);

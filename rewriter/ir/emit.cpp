@@ -49,7 +49,7 @@ isa::Word resolve(const Instruction& instruction, isa::Arch arch, std::uint32_t 
 
 void write_landing_area(const Function& function, const Layout& layout, Bytes& bytes) {
   const auto branch = [&](std::uint32_t pc, std::uint32_t target) {
-    const isa::Word word = isa::with_stall(isa::branch(), isa::kBranchStall);
+    const isa::Word word = isa::with_stall(isa::branch(), isa::kBranchStall, isa::Pipe::branch);
     store(bytes, pc, isa::with_relative_target(function.arch, word, pc, target));
   };
   branch(0, layout.start);

@@ -50,6 +50,8 @@ enum class Pipe : std::uint8_t {
   other,
 };
 
+constexpr bool is_arithmetic(Pipe pipe) { return pipe < Pipe::shared_memory; }
+
 /// What an instruction reads and writes, with every register of a wide or implicit operand. A call
 /// or a return has only the operands that it names; calling conventions belong to the analysis.
 struct Effects {

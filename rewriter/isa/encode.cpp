@@ -138,6 +138,10 @@ Word vote_any(Pred dest, Pred source) {
   return with_condition(kPredicateOut.set(writing(Reg::zero, 0x806, kAny), number(dest)), source);
 }
 
+Word ballot(Reg dest, Pred source) {
+  return kDest.set(vote_any(Pred::always, source), number(dest));
+}
+
 Word widen(Reg dest, Source source) {
   constexpr std::uint64_t kF64FromF32 = 0x201800;
   assert(source.is_reg());

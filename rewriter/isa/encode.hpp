@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "rewriter/isa/arch.hpp"
 #include "rewriter/isa/source.hpp"
 
 /// The instructions that the translator emits or takes apart. Each new word is unguarded, has a
@@ -64,6 +65,10 @@ Word bitwise_and(Reg dest, Reg a, std::uint32_t mask);
 Word test_bits(Pred dest, Reg a, std::uint32_t mask);
 Word select(Reg dest, Reg if_true, Source if_false, Condition condition);
 Word vote_any(Pred dest, Pred source);
+/// The mask of the lanes in which `source` holds.
+Word ballot(Reg dest, Pred source);
+/// ptxas never takes the predicate of a vote before sm_80, so neither do we.
+constexpr bool votes_into_predicates(Arch arch) { return arch >= Arch::sm_80; }
 
 /// The FP64 instructions name the lower register of each pair.
 Word widen(Reg dest, Source source);

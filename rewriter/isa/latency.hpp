@@ -13,13 +13,11 @@ inline constexpr unsigned kToOtherUnitLatency = 8;
 inline constexpr unsigned kGuardLatency = 13;
 /// From setting a scoreboard to a wait that sees it.
 inline constexpr unsigned kScoreboardLatency = 2;
-/// From an FP32 or ALU read to a write of that register by a variable-latency instruction.
-inline constexpr unsigned kOverwriteLatency = 2;
 inline constexpr unsigned kBranchStall = 6;
 inline constexpr unsigned kMaxStall = 15;
-/// No fixed-latency instruction touches a register later than this after its issue.
-inline constexpr unsigned kLongestLatency = 64;
-inline constexpr unsigned kTensorLatency = 64;
+/// No fixed-latency instruction touches a register later than this after its issue. The slowest
+/// are the tensor instructions, for which ptxas waits at most 24 cycles.
+inline constexpr unsigned kLongestLatency = 32;
 
 /// The units whose latencies are known exactly.
 constexpr bool is_simple(Unit unit) {
@@ -35,15 +33,28 @@ constexpr unsigned simple_latency(Unit producer, Unit consumer) {
 }
 
 /// How long after its issue an instruction may touch a register, apart from what scoreboards guard.
-constexpr unsigned latency_bound(Unit unit) {
-  if (unit == Unit::tensor || unit == Unit::warpgroup) return kLongestLatency;
-  return unit == Unit::variable ? kScoreboardLatency : unit == Unit::fp64 ? 32 : 16;
+/// FP16 has a scoreboard for some chips of sm_70 and sm_75, and keeps its latency for the others.
+constexpr unsigned latency_bound(const Effects& effects) {
+  const Unit unit = effects.unit;
+  if (unit == Unit::tensor || unit == Unit::warpgroup || unit == Unit::fp64) return kLongestLatency;
+  return unit == Unit::variable && effects.pipe != Pipe::fp16 ? kScoreboardLatency : 16;
 }
+
+/// From the last read of a scratch register to a write of it by a unit that is not simple. With the
+/// 4 cycles before that read, it is what ptxas leaves between two such writes.
+constexpr unsigned overwrite_latency(Arch arch) { return arch <= Arch::sm_75 ? 4 : 2; }
 
 /// Cycles between two instructions of a warp on the FP32 pipe.
 constexpr unsigned fp32_interval(Arch arch) { return arch <= Arch::sm_80 ? 2 : 1; }
 
 inline constexpr unsigned kAluInterval = 2, kImadInterval = 2;
+
+/// Only sm_86 and sm_89 have a half of the FP32 pipe that an IMAD leaves free.
+constexpr unsigned fp32_interval_after_imad(Arch arch) {
+  return arch == Arch::sm_86 || arch == Arch::sm_89 ? 1 : kImadInterval;
+}
+
+inline constexpr unsigned kLongestStallWithoutYield = 11;
 
 /// A drain lasts at least as long as the longest stall, which earlier toolkits use in its place.
 constexpr unsigned stall_of(Word word) { return drains(word) ? kMaxStall : kStall.get(word); }
@@ -53,10 +64,12 @@ constexpr Word draining(Word word) {
   return kReadBarrier.set(kWriteBarrier.set(kControl.set(word, 0), kNoBarrier), kNoBarrier);
 }
 
-/// Sets the stall as ptxas would: a long one yields, and one that yields has no reuse flags.
-constexpr Word with_stall(Word word, unsigned cycles) {
+/// Sets the stall as ptxas would: arithmetic yields on a long one, a NOP always, and the rest only
+/// where it has to. One that yields has no reuse flags.
+constexpr Word with_stall(Word word, unsigned cycles, Pipe pipe = Pipe::fp32) {
   assert(cycles > 0);
-  const bool yields = cycles > 2;
+  const bool yields =
+      pipe == Pipe::nop || cycles > (is_arithmetic(pipe) ? 2 : kLongestStallWithoutYield);
   return kNoYield.set(kStall.set(yields ? kReuse.set(word, 0) : word, cycles), !yields);
 }
 

@@ -41,7 +41,7 @@ constexpr Distance kThroughRegister[] = {
     {any_of(fp16), kArithmetic | kQueued, 6, 4},
     {any_of(fp64, fp16_mma), kArithmetic, 9, 10},
     {any_of(fp64, fp16_mma), kAnyPipe, 4, 4},
-    {any_of(tensor), kArithmetic | kQueued, 8, 14},
+    {any_of(tensor), kArithmetic | kQueued, 8, 8},
     {kQueued, kAnyPipe, 2, 2},  // a wait sees a scoreboard only then
 };
 

@@ -97,9 +97,12 @@ void ExactSequence::write_fast(Sequence& code, Condition guard, ir::Label comple
     code.add(subtract(product_error, product_error, a_high));
     code.add(fmul(a_low, like_a(a_low), b_low));
   }
-  code.add(vote_any(predicate_, predicate_));
+  const bool takes_ballot = !votes_into_predicates(code.arch());
+  if (!takes_ballot) code.add(vote_any(predicate_, predicate_));
   code.add(subtract(product_error, product_error, b_spare));
+  if (takes_ballot) code.add(ballot(product, predicate_));
   if (has_b_low) code.add(subtract(product_error, product_error, a_low));
+  if (takes_ballot) code.add(test_bits(predicate_, product, ~0U));
 
   const Reg down = rounding_ == Rounding::up ? correction_ : a_high, up = b_spare;
   code.add(fadd(down, sum_error, product_error, {.rounding = Rounding::down}));

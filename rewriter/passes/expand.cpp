@@ -88,7 +88,8 @@ class Expander {
       before.back().word =
           isa::with_stall(before.back().word, isa::stall_of(before.back().word) + kExtra);
     } else {
-      before.push_back(ir::make_instruction(function_.arch, isa::with_stall(isa::nop(), kExtra)));
+      before.push_back(ir::make_instruction(function_.arch,
+                                            isa::with_stall(isa::nop(), kExtra, isa::Pipe::nop)));
     }
   }
 

@@ -114,7 +114,8 @@ class DotScheduler {
 
   /// Those that new code may write now, were they not held.
   RegisterSet writable() const {
-    return points_[next()].existing(count_) - timeline_.flight().busy - timeline_.just_written();
+    return points_[next()].existing(count_) - timeline_.flight().busy -
+           timeline_.just_written(timeline_.first_cycle(Unit::alu));
   }
   RegisterSet dead() const {
     return writable() - analysis::live_before(input_[next()], points_[next()].live_after);

@@ -76,6 +76,11 @@ class ProductScheduler {
     return *options.lowest_general();
   }
 
+  /// A factor is no such register: it is ready by then.
+  RegisterSet overwritten_too_soon(const isa::Ffma& ffma, Cycle time) const {
+    return timeline_.just_written(time) - register_of(ffma.a) - register_of(ffma.b);
+  }
+
   /// Where and when the product of `index` could issue before the next original instruction.
   std::optional<Product> plan_hoist(std::size_t index, const Window& window) const {
     const Instruction& instruction = input_[index];
@@ -93,7 +98,8 @@ class ProductScheduler {
                           timeline_.operand_time(index, guard, Unit::fp32) <= time)) {
       options.insert(ffma.dest);
     }
-    options -= register_of(ffma.c) | window.used | held_ | timeline_.flight().busy;
+    options -= register_of(ffma.c) | window.used | held_ | timeline_.flight().busy |
+               overwritten_too_soon(ffma, time);
     if (options.empty()) return std::nullopt;
     return Product{choose(ffma, options), time};
   }

@@ -22,6 +22,7 @@ unsigned latency(const ir::Instruction& producer, const ir::Instruction& consume
         from == Unit::alu && to == Unit::alu && !shared.contains(isa::guard_of(consumer.word).pred);
     return as_operand ? isa::kSamePipeLatency : isa::kGuardLatency;
   }
+  if (producer.effects.pipe == isa::Pipe::vote) return isa::kCrossPipeLatency;
   if (!isa::is_simple(from)) return 0;
   return isa::is_simple(to) ? isa::simple_latency(from, to) : isa::kToOtherUnitLatency;
 }
@@ -52,8 +53,8 @@ ir::Instruction& Sequence::add(isa::Word word) {
   ir::Instruction instruction = ir::make_instruction(arch_, word);
   const unsigned time = earliest(instruction);
   if (!steps_.empty()) {
-    isa::Word& previous = steps_.back().instruction.word;
-    previous = isa::with_stall(previous, time - times_.back());
+    ir::Instruction& previous = steps_.back().instruction;
+    previous.word = isa::with_stall(previous.word, time - times_.back(), previous.effects.pipe);
   }
   if (std::exchange(must_wait_, false))
     instruction.word = isa::waiting_for(word, 1U << scoreboard_);
@@ -75,8 +76,8 @@ void Sequence::replace(const ir::Instruction& original) {
   isa::Word& first = steps_.front().instruction.word;
   first = isa::waiting_for(first, isa::kWaitMask.get(original.word));
   ir::Instruction& last = steps_.back().instruction;
-  last.word =
-      isa::with_stall(last.word, std::max(isa::stall_of(original.word), isa::kOverwriteLatency));
+  last.word = isa::with_stall(
+      last.word, std::max(isa::stall_of(original.word), isa::overwrite_latency(arch_)));
   for (const isa::Field barrier : {isa::kReadBarrier, isa::kWriteBarrier}) {
     last.word = barrier.set(last.word, barrier.get(original.word));
   }

@@ -16,6 +16,8 @@ class Sequence {
 
   Sequence(isa::Arch arch, unsigned scoreboard) : arch_(arch), scoreboard_(scoreboard) {}
 
+  isa::Arch arch() const { return arch_; }
+
   /// The result stays valid until the next call.
   ir::Instruction& add(isa::Word word);
   void add_with_target(isa::Word word, ir::Label target) { add(word).target = target; }

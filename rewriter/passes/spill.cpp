@@ -172,8 +172,8 @@ void Spiller::borrow(std::size_t at, const RegisterSet& registers) {
 
 void Spiller::add(std::vector<ir::Instruction>& code, isa::Word word, unsigned stall,
                   unsigned wait) const {
-  code.push_back(
-      ir::make_instruction(area_.arch(), isa::waiting_for(isa::with_stall(word, stall), wait)));
+  ir::Instruction& added = code.emplace_back(ir::make_instruction(area_.arch(), word));
+  added.word = isa::waiting_for(isa::with_stall(word, stall, added.effects.pipe), wait);
 }
 
 void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size_t at,
@@ -207,7 +207,7 @@ void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size
 void Spiller::reload(std::vector<ir::Instruction>& code, Window window, std::size_t at,
                      int raise) const {
   const unsigned ours = 1U << area_.scoreboard();
-  add(code, isa::nop(), isa::kCrossPipeLatency);
+  add(code, isa::nop(), isa::kToOtherUnitLatency);
   for (const Spill& spill : window) {
     if (spill.last != at) continue;
     const isa::Word word = area_.in_slot(isa::load_from_stack(spill.reg, 0), spill.slot);

@@ -20,7 +20,9 @@ Cycle Timeline::Pipes::free_for(Unit unit, isa::Arch arch) const {
   if (unit == Unit::alu) return alu + Cycle{isa::kAluInterval};
   if (!isa::uses_fp32_pipe(unit)) return 0;
   const Cycle time = fp32 + Cycle(isa::fp32_interval(arch));
-  return unit == Unit::imad ? std::max(time, imad + Cycle{isa::kImadInterval}) : time;
+  const unsigned after_imad =
+      unit == Unit::imad ? isa::kImadInterval : isa::fp32_interval_after_imad(arch);
+  return std::max(time, imad + Cycle(after_imad));
 }
 
 Timeline::Timeline(isa::Arch arch, std::span<const Instruction> input,
@@ -36,8 +38,16 @@ Cycle Timeline::slot() const {
   const isa::Effects& next = input_[next_].effects;
   const Cycle time =
       std::max({first_free_cycle(), stall_end_, pipes_of_new_code_.free_for(next.unit, arch_)});
-  const bool overwrites = !isa::is_simple(next.unit) && next.writes.intersects(last_scratch_);
-  return overwrites ? std::max(time, last_scratch_read_ + Cycle{isa::kOverwriteLatency}) : time;
+  return isa::is_simple(next.unit) ? time : std::max(time, release_time(next.writes));
+}
+
+Cycle Timeline::release_time(const RegisterSet& registers) const {
+  Cycle time = 0;
+  for (const ScratchRead& read : last_scratch_reads_) {
+    if (read.registers.intersects(registers))
+      time = std::max(time, read.issue + Cycle(isa::overwrite_latency(arch_)));
+  }
+  return time;
 }
 
 Cycle Timeline::first_cycle(Unit unit) const {
@@ -58,7 +68,7 @@ Cycle Timeline::operand_time(std::size_t user, const RegisterSet& operands, Unit
     const bool known =
         isa::is_simple(effects.unit) && (shared - RegisterSet::all_general()).empty();
     const auto latency =
-        Cycle(known ? isa::simple_latency(effects.unit, unit) : isa::latency_bound(effects.unit));
+        Cycle(known ? isa::simple_latency(effects.unit, unit) : isa::latency_bound(effects));
     const Cycle in_original = original_time_[user] - original_time_[write.index];
     time = std::max(time, write.issue + std::min(latency, in_original + margin));
   }
@@ -69,10 +79,10 @@ const analysis::Flight& Timeline::flight() const {
   return has_waited_ ? points_[next_].flight_at_issue : points_[next_].flight;
 }
 
-RegisterSet Timeline::just_written() const {
+RegisterSet Timeline::just_written(Cycle time) const {
   RegisterSet registers;
   for (const Write& write : recent_writes_) {
-    if (write.issue + Cycle{isa::kSamePipeLatency} > first_free_cycle())
+    if (write.issue + Cycle{isa::kCrossPipeLatency} > time)
       registers |= input_[write.index].effects.writes;
   }
   return registers;
@@ -118,11 +128,13 @@ void Timeline::append(const Instruction& instruction, Cycle time) {
 void Timeline::insert(Instruction instruction, Cycle time) {
   if (!output_.empty()) drop_reuse_before_insertion(output_.back());
   // A NOP bears the cycle that no instruction before it can.
-  constexpr Cycle kLongestWithoutYield = 11;
-  const bool needs_nop = output_.empty()
-                             ? time > 0
-                             : time > std::max(stall_end_, times_.back() + kLongestWithoutYield);
-  if (needs_nop) append(ir::make_instruction(arch_, isa::nop()), output_.empty() ? 0 : time - 1);
+  const bool needs_nop =
+      output_.empty()
+          ? time > 0
+          : time > std::max(stall_end_, times_.back() + Cycle{isa::kLongestStallWithoutYield});
+  if (needs_nop)
+    append(ir::make_instruction(arch_, isa::with_stall(isa::nop(), 1, isa::Pipe::nop)),
+           output_.empty() ? 0 : time - 1);
   instruction.word = isa::waiting_for(instruction.word, std::exchange(wait_to_hand_on_, 0));
   append(instruction, time);
   pipes_of_new_code_.take(instruction.effects.unit, time);
@@ -130,17 +142,14 @@ void Timeline::insert(Instruction instruction, Cycle time) {
 
 void Timeline::issue_next(const Instruction& replacement, Cycle time, const RegisterSet& scratch) {
   append(replacement, time);
-  if (!scratch.empty()) {
-    last_scratch_ = scratch;
-    last_scratch_read_ = time;
-  }
+  if (!scratch.empty()) last_scratch_reads_ = {last_scratch_reads_.back(), {scratch, time}};
   stall_end_ = time + Cycle(isa::stall_of(input_[next_].word));
   std::erase_if(recent_writes_, [&](const Write& write) {
     const isa::Effects& effects = input_[write.index].effects;
     const bool quick =
         effects.unit == Unit::fp32 ||
         (isa::is_simple(effects.unit) && !effects.writes.intersects(RegisterSet::all_predicates()));
-    return write.issue + Cycle(quick ? isa::kCrossPipeLatency : isa::latency_bound(effects.unit)) <=
+    return write.issue + Cycle(quick ? isa::kCrossPipeLatency : isa::latency_bound(effects)) <=
            time;
   });
   recent_writes_.push_back({next_++, time});
@@ -150,13 +159,14 @@ void Timeline::issue_next(const Instruction& replacement, Cycle time, const Regi
 
 std::vector<Instruction> Timeline::finish() {
   // The next block may start by loading into the last scratch register.
-  times_.push_back(std::max(stall_end_, last_scratch_read_ + Cycle{isa::kOverwriteLatency}));
+  times_.push_back(std::max(stall_end_, release_time(RegisterSet::all_general())));
   for (std::size_t i = 0; i < output_.size(); ++i) {
     isa::Word& word = output_[i].word;
     const auto stall = unsigned(times_[i + 1] - times_[i]);
+    const isa::Effects& effects = output_[i].effects;
     if (stall == isa::stall_of(word)) continue;
-    if (isa::is_simple(output_[i].effects.unit) || stall == 1) {
-      word = isa::with_stall(word, stall);
+    if (isa::is_simple(effects.unit) || stall == 1 || effects.pipe == isa::Pipe::nop) {
+      word = isa::with_stall(word, stall, effects.pipe);
     } else {
       word = isa::kStall.set(word, stall);
     }

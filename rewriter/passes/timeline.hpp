@@ -36,8 +36,9 @@ class Timeline {
 
   /// What is in flight for a new instruction.
   const analysis::Flight& flight() const;
-  /// Those that an original instruction has written in the last few cycles.
-  isa::RegisterSet just_written() const;
+  /// Those that an original instruction writes too shortly before `time` for them to be
+  /// overwritten.
+  isa::RegisterSet just_written(Cycle time) const;
   /// Whether new code may stand here without `take_place_of_next`.
   bool may_insert() const;
   /// Whether `operands` already hold what instruction `user`, after `window`, will find in them.
@@ -65,6 +66,10 @@ class Timeline {
     std::size_t index;
     Cycle issue;
   };
+  struct ScratchRead {
+    isa::RegisterSet registers;
+    Cycle issue = kLongAgo;
+  };
   /// When each pipe has last taken an instruction.
   struct Pipes {
     Cycle fp32 = kLongAgo, imad = kLongAgo, alu = kLongAgo;
@@ -73,6 +78,8 @@ class Timeline {
   };
 
   Cycle first_free_cycle() const { return times_.empty() ? 0 : times_.back() + 1; }
+  /// When a unit that is not simple may write those of `registers` that were scratch.
+  Cycle release_time(const isa::RegisterSet& registers) const;
   bool has_yet_to_wait(std::size_t index) const;
   void append(const ir::Instruction& instruction, Cycle time);
 
@@ -88,8 +95,7 @@ class Timeline {
   unsigned wait_to_hand_on_ = 0;
   std::vector<Write> recent_writes_;
   Pipes pipes_, pipes_of_new_code_;
-  isa::RegisterSet last_scratch_;
-  Cycle last_scratch_read_ = kLongAgo;
+  std::array<ScratchRead, 2> last_scratch_reads_;  // no more fit into the overwrite latency
 
   std::vector<ir::Instruction> output_;
   std::vector<Cycle> times_;
