@@ -169,6 +169,14 @@ Result<ir::NewCode> translate_sections(const ir::Module& module, const std::vect
   return new_code;
 }
 
+std::optional<Error> note_if_untested(ToolkitRelease toolkit) {
+  if (toolkit <= kTestedToolkits.newest) return std::nullopt;
+  return Error{
+      "code from CUDA " + toolkit.name() + " is untested: this ffmafix is tested with " +
+          kTestedToolkits.name(),
+      "it has passed the check; compare its results in mode exact with stock's, or update ffmafix"};
+}
+
 }  // namespace
 
 Result<Translation> translate(ByteView bytes, const Policy& given, unsigned threads) {
@@ -190,6 +198,7 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
   FFMAFIX_TRY(const ir::NewCode new_code,
               translate_sections(module, jobs, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
+  report.untested_toolkit = note_if_untested(module.toolkit);
   FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), new_code));
   if (auto checked = check::verify(bytes, rewritten, threads); !checked) {
     Error& error = checked.error();

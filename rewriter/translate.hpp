@@ -45,6 +45,8 @@ struct CubinReport {
   std::vector<KernelReport> kernels;
   /// The door has to tell the user of these.
   Shortfalls shortfalls;
+  /// Of a rewritten cubin from a later toolkit than any that is tested: the note that says so.
+  std::optional<Error> untested_toolkit;
 };
 
 struct Translation {

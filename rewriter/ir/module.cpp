@@ -61,6 +61,8 @@ Status index_section(Module& module, std::uint32_t index) {
       if (owner != nullptr) read_limit(owner->resources, record);
       index_resource(module, index, record);
       module.sanitized |= record.code == attribute::kSanitize;
+      if (record.code == attribute::kToolkitVersion)
+        module.toolkit = std::max(module.toolkit, {record.word(0) / 10, record.word(0) % 10});
     }
   } else if (owner != nullptr && cubin::is_relocation_table(section)) {
     owner->relocation_tables.push_back(index);

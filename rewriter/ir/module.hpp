@@ -5,6 +5,7 @@
 #include "rewriter/cubin/attributes.hpp"
 #include "rewriter/cubin/symbols.hpp"
 #include "rewriter/ir/function.hpp"
+#include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::ir {
 
@@ -31,6 +32,7 @@ struct Module {
   isa::Arch arch{};
   bool unoptimised = false;
   bool sanitized = false;
+  ToolkitRelease toolkit;  ///< the latest that compiled any of its functions
   std::vector<cubin::Symbol> symbols;
   std::map<std::uint32_t, CodeSection> code;
 

@@ -106,7 +106,12 @@ Exit tell_shortfalls(const Report& report, const ExactSelection& exact, const st
                    "use a name that `ffmafix audit` lists for this file", file});
   }
   Shortfalls all;
-  for (const ReportedCubin& cubin : report.cubins) all.add(cubin.report.shortfalls);
+  std::optional<Error> untested;
+  for (const ReportedCubin& cubin : report.cubins) {
+    all.add(cubin.report.shortfalls);
+    if (!untested) untested = cubin.report.untested_toolkit;
+  }
+  if (untested) print_warning(in_file(*untested, file).value());
   for (const std::string& caller : exact.linked_pointer_callers) all.pointer_callers.erase(caller);
   for (const Error& message : all.messages()) print_warning(in_file(message, file).value());
   return all.has_loss() ? Exit::finding : Exit::success;

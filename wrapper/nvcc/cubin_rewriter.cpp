@@ -44,13 +44,15 @@ Result<ReportedCubin> CubinRewriter::rewrite(const std::string& from, const std:
       translate(substitute ? substitute->cubin : generated, policy_, usable_cores());
   if (!translation) return in_file(translation.error(), name);
   FFMAFIX_CHECK(write_file(to, translation->cubin));
-  warn_of(translation->report.shortfalls, name);
+  warn_of(translation->report, name);
   return ReportedCubin{name, std::move(translation->report)};
 }
 
-void CubinRewriter::warn_of(const Shortfalls& shortfalls, const std::string& file) {
+void CubinRewriter::warn_of(const CubinReport& report, const std::string& file) {
+  std::vector<Error> warnings = report.shortfalls.messages();
+  if (report.untested_toolkit) warnings.push_back(*report.untested_toolkit);
   const std::lock_guard lock(mutex_);
-  for (const Error& error : shortfalls.messages()) {
+  for (const Error& error : warnings) {
     if (warned_.insert(error.cause).second) print_problem("warning", in_file(error, file).value());
   }
 }

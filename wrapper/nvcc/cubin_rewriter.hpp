@@ -36,7 +36,7 @@ class CubinRewriter {
 
  private:
   /// Once, however many architectures the build has.
-  void warn_of(const Shortfalls& shortfalls, const std::string& file);
+  void warn_of(const CubinReport& report, const std::string& file);
 
   /// Null if `generated` has none.
   Result<const Substitute*> substitute_for(ByteView generated);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cfenv>
 
 #include <fmt/core.h>
@@ -50,6 +51,9 @@ Result<CacheEntry> translate_payload(const container::Payload& payload, const Po
   FFMAFIX_TRY(const Bytes cubin, unpack(payload));
   FFMAFIX_TRY(Translation translation, translate(cubin, policy, usable_cores()));
   warnings = translation.report.shortfalls.messages();
+  static std::atomic_flag noted;
+  if (translation.report.untested_toolkit && !noted.test_and_set())
+    say("warning: ", *translation.report.untested_toolkit);
   CacheEntry entry{summarise(translation.report)};
   if (entry.summary.outcome == Outcome::rewritten) {
     entry.cubin = Shared::own(std::move(translation.cubin));

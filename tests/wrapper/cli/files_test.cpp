@@ -39,6 +39,17 @@ TEST_F(RewriteFile, JsonNeverReplacesAnInputAnOutputOrAProgram) {
   shell("cmp k.cubin before && cmp program /bin/true && test ! -e out && test ! -e r.json");
 }
 
+TEST_F(RewriteFile, NotesCodeFromALaterToolkit) {
+  EXPECT_THAT(ffmafix({"rewrite", "k.cubin", "-o", "out"}).err, Not(HasSubstr("untested")));
+  std::string cubin = read_text(folder / "k.cubin");
+  constexpr std::string_view kVersionRecord{"\x04\x37\x04\x00", 4};
+  cubin.at(cubin.find(kVersionRecord) + kVersionRecord.size()) = char(251);
+  folder.write("later.cubin", cubin);
+  const auto finished = ffmafix({"rewrite", "later.cubin", "-o", "out"});
+  EXPECT_EQ(finished.code, 0);
+  EXPECT_THAT(finished.err, HasSubstr("later.cubin: code from CUDA 25.1 is untested"));
+}
+
 TEST_F(Audit, JudgesByTheCardAndTheRules) {
   EXPECT_EQ(ffmafix({"audit", "k.cubin", "--rules", "dp4a"}).code, 0);
   EXPECT_EQ(ffmafix({"audit", "k.cubin", "--card", "cmp50hx"}).code, 0);
