@@ -105,7 +105,8 @@ void store_to(Execution& x) {
 
 void load_constant(Execution& x) { write_loaded(x, 0, read_words(x, 1, access_size(x))); }
 
-/// The copy is done at once, so that a missing wait for it goes unnoticed.
+/// The copy is done at once, so that a missing wait for it goes unnoticed. A .ZFILL of part of
+/// the bytes has their count in its address, and so stops the run as misaligned.
 void copy_to_shared(Execution& x) {
   store_words(x, Space::shared, load_words(x, 1, Space::generic));
 }
@@ -210,7 +211,7 @@ void fence(Execution&) {}
 
 constexpr std::string_view kAccess =
     "E U U8 S8 U16 S16 64 128 U32 X4 X8 X16 CONSTANT STRONG MMIO PRIVATE CTA SM GPU SYS EF EL LU "
-    "EU NA "
+    "EU NA ZFILL "
     "BYPASS LTC64B LTC128B LTC256B";
 constexpr std::string_view kAtomic =
     "E ADD MIN MAX INC DEC AND OR XOR EXCH CAS CAST SPIN POPC ARRIVE 32 S32 64 S64 F32 F64 FTZ RN "

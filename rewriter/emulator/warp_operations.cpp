@@ -28,6 +28,7 @@ std::optional<std::uint64_t> special_register(const Execution& x, std::string_vi
       {"SR_LEMASK", own | (own - 1)},
       {"SR_GTMASK", ~(own | (own - 1))},
       {"SR_GEMASK", ~(own - 1)},
+      {"SR_SWINLO", 0},
       {"SR_SWINHI", kSharedWindow},
       {"SR_CLOCKLO", x.warp.timing.cycle()},
       {"SR_GLOBALTIMERLO", x.warp.timing.cycle()},

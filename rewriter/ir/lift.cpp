@@ -1,5 +1,7 @@
 #include "rewriter/ir/lift.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "rewriter/cubin/target.hpp"
@@ -86,6 +88,12 @@ class Lifter {
   Status read_branch_tables() {
     FFMAFIX_TRY(const auto tables, branch_tables(module_, code_));
     for (const cubin::BranchTable& table : tables) {
+      if (std::ranges::count(table.targets, 0U) != 0) {
+        return fail_at(
+            table.branch,
+            "the targets of this indirect branch are blank, as CUDA 11.8 leaves them for sm_90",
+            "compile this file with a later toolkit");
+      }
       std::vector<Label>& labels = tables_[table.branch];
       for (const std::uint32_t target : table.targets) {
         FFMAFIX_TRY(labels.emplace_back(), label_at(target, table.branch));

@@ -101,8 +101,8 @@ TEST(VendorTiming, IsUnderstoodAndKeptByOurRewrites) {
     FFMAFIX_NEED(const auto library, vendor_library(name));
     const std::size_t accepted = check_library(
         library, 16 << 20, [](const Bytes& stock) { must(check::check_timing(stock)); });
-    const std::size_t kept = check_library(library, 3 << 20, [](const Bytes& stock) {
-      expect_timed_like_nvidias(stock, {Mode::safe});
+    const std::size_t kept = check_library(library, 2 << 20, [](const Bytes& stock) {
+      expect_timed_like_nvidias(stock, {Mode::safe, Mode::exact});
     });
     fmt::print("{}: {} cubins accepted, {} rewrites mined\n", name, accepted, kept);
   }
