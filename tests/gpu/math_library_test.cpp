@@ -65,8 +65,7 @@ void print_row(const MathFunction& function, const KernelReport& safe, const Swe
 
 class MathLibrary : public GpuTest {
  protected:
-  void sweep(const std::vector<std::string>& flags, unsigned thinning = 1) const {
-    const unsigned stride = sweep_stride() * thinning;
+  void sweep(const std::vector<std::string>& flags) const {
     std::vector<MathFunction> functions = math_functions();
     const Bytes judges = compile(math_judges(functions));
     std::array<Bytes, kVersions> versions = {compile(math_subjects(functions), flags)};
@@ -84,11 +83,11 @@ class MathLibrary : public GpuTest {
     const auto results = run_isolated(functions.size(), kLimit, [&](std::size_t i) {
       if (!sweep)
         sweep.emplace(judges, versions, flags == std::vector<std::string>{"--use_fast_math"});
-      return to_text(sweep->measure(functions[i], stride));
+      return to_text(sweep->measure(functions[i], sweep_stride()));
     });
 
     fmt::print("CUDA {}, one in {} of 2^32 inputs; {} more functions hold no FFMA\n",
-               toolkit_.release, stride, without_ffma);
+               toolkit_.release, sweep_stride(), without_ffma);
     fmt::print("{:<20}{:>12}{:>10}", "worst ulp", "split exact", "stock");
     for (const Mode mode : kModes) fmt::print("{:>10}", name_of(mode));
     fmt::print("\n");
@@ -111,13 +110,10 @@ TEST_P(MathLibrary, KeepsEachModesPromise) { sweep({}); }
 
 TEST_P(MathLibrary, KeepsEachModesPromiseWithFastMath) { sweep({"--use_fast_math"}); }
 
-// Such code runs some fifty times slower.
-constexpr unsigned kThinningOfUnoptimised = 16;
-
-TEST_P(MathLibrary, KeepsEachModesPromiseInDebugBuilds) { sweep({"-G"}, kThinningOfUnoptimised); }
+TEST_P(MathLibrary, KeepsEachModesPromiseInDebugBuilds) { sweep({"-G"}); }
 
 TEST_P(MathLibrary, KeepsEachModesPromiseUnoptimised) {
-  sweep({"-Xptxas=-O0"}, kThinningOfUnoptimised);
+  sweep({"-Xptxas=-O0"});
 }
 
 FFMAFIX_WITH_THREE_TOOLKITS(MathLibrary);
