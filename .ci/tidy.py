@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 COMPILE_ERROR = re.compile(r"^(/[^:\n]+):\d+:\d+: error: .*\[clang-diagnostic-error\]$", re.M)
-ONLY_PARSE = "--checks=-*,misc-definitions-in-headers"
+UNITY_INCLUDE = re.compile(r'^#include "(.*)"$', re.M)
 ALLOW_BATCHES = "--checks=-bugprone-suspicious-include"
 
 
@@ -26,31 +26,36 @@ class Source:
     flags: tuple[str, ...]
 
 
+def sources_in(unit: Path) -> list[Path]:
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in UNITY_INCLUDE.findall(unit.read_text())]
+
+
 def read_batches(build: Path, folders: list[Path]) -> list[list[Source]]:
     batches: dict[Path, list[Source]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        path = Path(entry["file"])
-        if path.is_relative_to(build) or not any(map(path.is_relative_to, folders)):
-            continue
         words = shlex.split(entry["command"])
         flags = tuple(word for word in words if word.startswith(("-D", "-I", "-std=")))
-        batches[path.parent].append(Source(path, flags))
+        for path in sources_in(Path(entry["file"])):
+            if not path.is_relative_to(build) and any(map(path.is_relative_to, folders)):
+                batches[path.parent].append(Source(path, flags))
     return sorted(batches.values(), key=len, reverse=True)
 
 
-def tidy(batch: list[Source], *options: str) -> subprocess.CompletedProcess[str]:
+def tidy(batch: list[Source]) -> subprocess.CompletedProcess[str]:
     *others, last = batch
     flags = list(dict.fromkeys(flag for source in batch for flag in source.flags))
     for source in others:
         flags += ["-include", str(source.path)]
-    command = ["clang-tidy-14", "--quiet", *options, str(last.path), "--", "-w", *flags]
+    command = ["clang-tidy-14", "--quiet", ALLOW_BATCHES, str(last.path), "--", "-w", *flags]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def findings(batch: list[Source]) -> str:
-    clashing = set(COMPILE_ERROR.findall(tidy(batch, ONLY_PARSE).stdout)) if batch[1:] else set()
+    result = tidy(batch)
+    clashing = set(COMPILE_ERROR.findall(result.stdout)) if batch[1:] else set()
     if not clashing:
-        result = tidy(batch, ALLOW_BATCHES)
         return "" if result.returncode == 0 else result.stdout + result.stderr
     apart = [source for source in batch if str(source.path) in clashing]
     if len(apart) in (0, len(batch)):

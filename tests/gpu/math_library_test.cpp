@@ -10,7 +10,7 @@
 namespace ffmafix::test {
 namespace {
 
-constexpr std::chrono::seconds kLimit(300);
+constexpr std::chrono::seconds kMathLimit(300);
 constexpr float kAllowedUlps = 2;
 
 std::string describe(const MathFunction& function, std::array<float, 2> at) {
@@ -80,7 +80,7 @@ class MathLibrary : public GpuTest {
         functions, [&](const auto& f) { return is_inlined && alone(f).ffma_found == 0; });
 
     std::optional<MathSweep> sweep;
-    const auto results = run_isolated(functions.size(), kLimit, [&](std::size_t i) {
+    const auto results = run_isolated(functions.size(), kMathLimit, [&](std::size_t i) {
       if (!sweep)
         sweep.emplace(judges, versions, flags == std::vector<std::string>{"--use_fast_math"});
       return to_text(sweep->measure(functions[i], sweep_stride()));
@@ -112,9 +112,7 @@ TEST_P(MathLibrary, KeepsEachModesPromiseWithFastMath) { sweep({"--use_fast_math
 
 TEST_P(MathLibrary, KeepsEachModesPromiseInDebugBuilds) { sweep({"-G"}); }
 
-TEST_P(MathLibrary, KeepsEachModesPromiseUnoptimised) {
-  sweep({"-Xptxas=-O0"});
-}
+TEST_P(MathLibrary, KeepsEachModesPromiseUnoptimised) { sweep({"-Xptxas=-O0"}); }
 
 FFMAFIX_WITH_THREE_TOOLKITS(MathLibrary);
 

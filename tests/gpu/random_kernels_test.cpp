@@ -10,15 +10,16 @@ namespace ffmafix::test {
 namespace {
 
 constexpr unsigned kKernelsInFile = 5;
-constexpr std::chrono::seconds kLimit(10);
+constexpr std::chrono::seconds kRandomKernelLimit(10);
 
 /// The indices of the kernels whose stock code runs. Now and then ptxas miscompiles one, which then
 /// is no oracle.
 std::vector<std::size_t> running_as_stock(const std::vector<Bytes>& files, unsigned first) {
-  const auto results = run_isolated(files.size() * kKernelsInFile, kLimit, [&](std::size_t i) {
-    run_shared_kernel(files[i / kKernelsInFile], random_kernel_name(first + i));
-    return std::string();
-  });
+  const auto results =
+      run_isolated(files.size() * kKernelsInFile, kRandomKernelLimit, [&](std::size_t i) {
+        run_shared_kernel(files[i / kKernelsInFile], random_kernel_name(first + i));
+        return std::string();
+      });
   std::vector<std::size_t> running;
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (results[i]) {
@@ -54,7 +55,7 @@ TEST_P(RandomKernels, HaveStocksBitsInExact) {
   std::vector<std::string> names;
   names.reserve(running.size());
   for (const std::size_t i : running) names.push_back(random_kernel_name(first + i));
-  const std::size_t passed = expect_no_complaints(names, kLimit, [&](std::size_t i) {
+  const std::size_t passed = expect_no_complaints(names, kRandomKernelLimit, [&](std::size_t i) {
     const std::size_t file = running[i] / kKernelsInFile;
     if (!exact[file]) return describe(exact[file].error());
     if (count_ffma(exact[file]->cubin) > 0) return std::string("FFMA is left");

@@ -14,7 +14,7 @@ namespace ffmafix::test {
 namespace {
 
 using Words = std::vector<std::string>;
-constexpr std::chrono::seconds kLimit(8);
+constexpr std::chrono::seconds kSharedKernelLimit(8);
 constexpr double kTolerance = 1e-4;
 constexpr const char* kLowestCap = "-maxrregcount=24";
 
@@ -46,8 +46,8 @@ class SharedKernels : public GpuTest {
                          const std::function<std::string(const Kernel&)>& check) {
     Words names;
     for (const Kernel& kernel : kernels) names.push_back(kernel.name);
-    const std::size_t passed =
-        expect_no_complaints(names, kLimit, [&](std::size_t i) { return check(kernels[i]); });
+    const std::size_t passed = expect_no_complaints(
+        names, kSharedKernelLimit, [&](std::size_t i) { return check(kernels[i]); });
     fmt::print("{} of {} kernels {}\n", passed, kernels.size(), claim);
   }
 

@@ -13,7 +13,7 @@
 namespace ffmafix::test {
 namespace {
 
-constexpr std::chrono::seconds kLimit(20);
+constexpr std::chrono::seconds kTripleLimit(20);
 
 /// As in kernels/triples.cu.
 struct Mismatches {
@@ -94,7 +94,7 @@ class SingleInstruction : public GpuTest {
     const std::vector<FfmaSetting> settings = ffma_settings();
     std::vector<std::string> names(settings.size());
     std::ranges::transform(settings, names.begin(), &FfmaSetting::name);
-    const std::size_t passed = expect_no_complaints(names, kLimit, [&](std::size_t i) {
+    const std::size_t passed = expect_no_complaints(names, kTripleLimit, [&](std::size_t i) {
       return complaints(settings[i].apply_to(stock), {.mode = Mode::exact}, forms, triples);
     });
     fmt::print("{} of {} settings match in {} forms on {:.2g} triples each\n", passed, names.size(),
@@ -124,7 +124,7 @@ TEST_P(SingleInstruction, TheTriplesTellASplitFromFfma) {
   const FfmaForms all = ffma_forms();
   const Bytes stock = compile(all.source);
   FFMAFIX_SKIP_WITHOUT_GPU();
-  const auto results = run_isolated(1, kLimit, [&](auto) {
+  const auto results = run_isolated(1, kTripleLimit, [&](auto) {
     return complaints(stock, {.mode = Mode::split}, std::span(all.forms).first(1), 1000);
   });
   EXPECT_NE(must(results[0]).find("mismatches"), std::string::npos) << *results[0];
@@ -140,7 +140,7 @@ TEST_P(SingleInstruction, Dp2aPairsEqualDp4a) {
     forms.push_back({kernel.name, {.raw_bits = true}, std::bit_cast<float>(0x81fe7f03)});
   }
   const std::uint64_t triples = 1'000'000'000 / sweep_stride();
-  expect_no_complaints({"IDP.4A"}, kLimit,
+  expect_no_complaints({"IDP.4A"}, kTripleLimit,
                        [&](auto) { return complaints(stock, policy, forms, triples); });
   fmt::print("compared {} forms on {:.2g} triples each\n", forms.size(), double(triples));
 }

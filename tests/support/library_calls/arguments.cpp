@@ -9,7 +9,7 @@ namespace ffmafix::test::library_calls {
 namespace {
 
 /// Evenly over the range, or over the binades below one of its ends.
-float in_range(const Domain& domain, Random& random) {
+float draw_in_range(const Domain& domain, Random& random) {
   const double value = random.between(domain.low, domain.high);
   return float(random.one_in(2) ? value : value * std::exp2(random.between(-20, 0)));
 }
@@ -27,7 +27,7 @@ float any_float(Random& random) {
 }
 
 /// Solves y * q = x * 2^25 + 1 in integers, with q of 25 bits and odd: the middle of two floats.
-Arguments quotient_tie(Random& random) {
+Arguments draw_quotient_tie(Random& random) {
   constexpr std::uint64_t kModulus = 1 << 25;
   for (;;) {
     const std::uint64_t y = 1 << 23 | random.below(1 << 23) | 1;
@@ -47,7 +47,7 @@ float nearest_to_tie(double (*function)(double), const Domain& domain, Random& r
     constexpr std::int64_t kUlp = 1 << 29;
     return std::abs((std::bit_cast<std::int64_t>(function(x)) & (kUlp - 1)) - kUlp / 2);
   };
-  float best = in_range(domain, random);
+  float best = draw_in_range(domain, random);
   for (float x = best, last = std::bit_cast<float>(std::bit_cast<int>(x) + 128); x != last;) {
     x = std::nextafter(x, last);
     if (distance(x) < distance(best)) best = x;
@@ -59,7 +59,8 @@ float nearest_to_tie(double (*function)(double), const Domain& domain, Random& r
 
 Arguments draw_arguments(const Domain& domain, Random& random) {
   constexpr double kLogGammaZeros[] = {-2.45702474, -2.74768265, -3.14358089, -3.95529428};
-  Arguments arguments{in_range(domain, random), in_range(domain, random), in_range(domain, random)};
+  Arguments arguments{draw_in_range(domain, random), draw_in_range(domain, random),
+                      draw_in_range(domain, random)};
   auto& [x, y, z] = arguments;
   if (random.one_in(24)) return {any_float(random), random.one_in(2) ? any_float(random) : y, z};
   if (domain.hard == Draw::power) {
@@ -75,7 +76,7 @@ Arguments draw_arguments(const Domain& domain, Random& random) {
       x = random.one_in(4) ? float(std::exp2(random.between(16, 127)))
                            : nudged(random.below(67000) * std::numbers::pi / 2 + 1e-9, 2, random);
       break;
-    case Draw::quotient_tie: return quotient_tie(random);
+    case Draw::quotient_tie: return draw_quotient_tie(random);
     case Draw::reciprocal_tie:
       x = nearest_to_tie([](double v) { return 1 / v; }, domain, random);
       break;
