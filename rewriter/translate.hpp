@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/policy.hpp"
+#include "rewriter/policy/policy.hpp"
 #include "rewriter/shortfalls.hpp"
 #include "rewriter/support/bytes.hpp"
 #include "rewriter/support/error.hpp"

@@ -1,5 +1,7 @@
 #include "rewriter/cubin/call_graph.hpp"
 
+#include <utility>
+
 #include "rewriter/cubin/symbols.hpp"
 #include "rewriter/cubin/target.hpp"
 
@@ -70,6 +72,39 @@ Result<CallGraph> read_call_graph(const Cubin& cubin) {
     for (auto& [name, function] : graph) function.address_taken = function.calls_pointer = true;
   }
   return graph;
+}
+
+std::set<std::string> reachable_from(const CallGraph& graph,
+                                     const std::function<bool(const std::string&)>& is_root) {
+  std::set<std::string> reached;
+  std::vector<const GraphFunction*> pending;
+  const auto reach = [&](const std::string& name) {
+    if (reached.insert(name).second) pending.push_back(&graph.at(name));
+  };
+  for (const auto& [name, function] : graph) {
+    if (is_root(name)) reach(name);
+  }
+  for (bool pointers_followed = false; !pending.empty();) {
+    const GraphFunction& caller = *pending.back();
+    pending.pop_back();
+    for (const std::string& callee : caller.callees) reach(callee);
+    if (!caller.calls_pointer || std::exchange(pointers_followed, true)) continue;
+    for (const auto& [name, function] : graph) {
+      if (function.address_taken && !function.is_kernel) reach(name);
+    }
+  }
+  return reached;
+}
+
+void link_into(CallGraph& all, const CallGraph& unit) {
+  for (const auto& [name, function] : unit) {
+    GraphFunction& linked = all[name];
+    linked.is_defined |= function.is_defined;
+    linked.is_kernel |= function.is_kernel;
+    linked.address_taken |= function.address_taken;
+    linked.calls_pointer |= function.calls_pointer;
+    linked.callees.insert(function.callees.begin(), function.callees.end());
+  }
 }
 
 }  // namespace ffmafix::cubin

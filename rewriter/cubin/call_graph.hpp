@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -25,5 +26,13 @@ using CallGraph = std::map<std::string, GraphFunction>;
 /// Reads `.nv.callgraph`, from which the linker sizes registers and stacks. Without that section,
 /// any function may call any other.
 Result<CallGraph> read_call_graph(const Cubin& cubin);
+
+/// The functions for which `is_root` holds, and all that they can call. A pointer may lead to any
+/// function whose address is taken.
+std::set<std::string> reachable_from(const CallGraph& graph,
+                                     const std::function<bool(const std::string&)>& is_root);
+
+/// Joins a unit to others by its symbols, as a linker would.
+void link_into(CallGraph& all, const CallGraph& unit);
 
 }  // namespace ffmafix::cubin

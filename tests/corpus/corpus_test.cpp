@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "rewriter/device_code.hpp"
+#include "rewriter/files/device_code.hpp"
 #include "rewriter/support/file.hpp"
 #include "tests/corpus/corpus_fixture.hpp"
 #include "tests/rewriter/nop_insertion.hpp"

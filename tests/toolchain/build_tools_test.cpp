@@ -1,5 +1,5 @@
 // The installed product, moved away from where it was installed, builds the sample projects.
-#include "tests/wrapper/nvcc_driver/workspace.hpp"
+#include "tests/wrapper/nvcc/driver/workspace.hpp"
 
 namespace ffmafix::test {
 namespace {

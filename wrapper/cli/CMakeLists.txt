@@ -1,5 +1,6 @@
 ffmafix_layer(wrapper/cli
-  USES rewriter rewriter/container rewriter/emulator wrapper/preload wrapper/probe wrapper/process
+  USES rewriter rewriter/container rewriter/emulator rewriter/files rewriter/policy rewriter/report
+       wrapper/preload wrapper/probe wrapper/process
   LINKS CLI11::CLI11)
 # CLI11 parses a dozen words, and would take most of the build's time to optimise.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/report/audit_json.hpp"
 #include "wrapper/cli/audit_text.hpp"
 #include "wrapper/cli/subcommands.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewriter/audit.hpp"
+#include "rewriter/files/audit.hpp"
 
 namespace ffmafix::cli {
 

@@ -6,7 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "rewriter/version.hpp"
+#include "rewriter/support/version.hpp"
 
 namespace ffmafix::cli {
 namespace {

@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <set>
 
-#include "rewriter/device_file.hpp"
-#include "rewriter/listing.hpp"
+#include "rewriter/files/device_file.hpp"
+#include "rewriter/files/listing.hpp"
+#include "rewriter/report/listing_text.hpp"
 #include "wrapper/cli/subcommands.hpp"
 #include "wrapper/process/process.hpp"
 

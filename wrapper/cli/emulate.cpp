@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "rewriter/device_code.hpp"
 #include "rewriter/emulator/emulator.hpp"
+#include "rewriter/files/device_code.hpp"
 #include "rewriter/support/text.hpp"
 #include "wrapper/cli/subcommands.hpp"
 

@@ -1,11 +1,12 @@
-#include "rewriter/rewrite.hpp"
+#include "rewriter/files/rewrite.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <fmt/core.h>
 
-#include "rewriter/exact_functions.hpp"
+#include "rewriter/files/exact_selection.hpp"
+#include "rewriter/report/rewrite_json.hpp"
 #include "rewriter/support/file_metadata.hpp"
 #include "rewriter/support/text.hpp"
 #include "wrapper/cli/audit_text.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/settings.hpp"
+#include "rewriter/policy/settings.hpp"
 #include "rewriter/support/file.hpp"
 #include "rewriter/support/json_output.hpp"
 

@@ -1,4 +1,4 @@
-#include "rewriter/verify.hpp"
+#include "rewriter/files/verify.hpp"
 
 #include <fmt/core.h>
 

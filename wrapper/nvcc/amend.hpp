@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "rewriter/report.hpp"
+#include "rewriter/files/rewrite_report.hpp"
 #include "wrapper/nvcc/arguments.hpp"
 #include "wrapper/nvcc/plan.hpp"
 

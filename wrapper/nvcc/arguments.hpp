@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/settings.hpp"
+#include "rewriter/policy/settings.hpp"
 #include "wrapper/process/process.hpp"
 
 namespace ffmafix::nvcc {

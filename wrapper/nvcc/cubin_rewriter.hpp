@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/report.hpp"
-#include "rewriter/settings.hpp"
+#include "rewriter/files/rewrite_report.hpp"
+#include "rewriter/policy/settings.hpp"
 #include "wrapper/nvcc/substitute.hpp"
 
 namespace ffmafix::nvcc {

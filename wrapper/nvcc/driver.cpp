@@ -4,9 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/report/rewrite_json.hpp"
 #include "rewriter/support/file.hpp"
 #include "rewriter/support/text.hpp"
-#include "rewriter/version.hpp"
+#include "rewriter/support/version.hpp"
 #include "wrapper/nvcc/checks.hpp"
 #include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/execute.hpp"

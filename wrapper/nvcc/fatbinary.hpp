@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/device_code.hpp"
+#include "rewriter/files/device_code.hpp"
 #include "wrapper/nvcc/plan.hpp"
 
 namespace ffmafix::nvcc {

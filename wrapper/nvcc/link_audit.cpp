@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "rewriter/audit.hpp"
 #include "rewriter/container/format.hpp"
+#include "rewriter/files/audit.hpp"
 #include "rewriter/translate.hpp"
 #include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/options.hpp"

@@ -5,7 +5,7 @@
 
 #include "rewriter/container/archive.hpp"
 #include "rewriter/container/format.hpp"
-#include "rewriter/device_code.hpp"
+#include "rewriter/files/device_code.hpp"
 #include "rewriter/support/file.hpp"
 #include "rewriter/support/text.hpp"
 

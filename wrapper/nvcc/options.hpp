@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "rewriter/settings.hpp"
+#include "rewriter/policy/settings.hpp"
 
 namespace ffmafix::nvcc {
 

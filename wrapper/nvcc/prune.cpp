@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "rewriter/audit.hpp"
+#include "rewriter/files/audit.hpp"
 #include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/options.hpp"
 #include "wrapper/nvcc/targets.hpp"

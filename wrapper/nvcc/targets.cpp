@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <functional>
 
-#include "rewriter/device_code.hpp"
+#include "rewriter/files/device_code.hpp"
 
 namespace ffmafix::nvcc {
 namespace {

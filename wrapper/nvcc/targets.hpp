@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/policy.hpp"
+#include "rewriter/policy/policy.hpp"
 
 namespace ffmafix::nvcc {
 

@@ -1,6 +1,6 @@
 ffmafix_layer(wrapper/preload
-  USES rewriter rewriter/container rewriter/ptx wrapper/process
-  LINKS Codecs::xxhash ${CMAKE_DL_LIBS})
+  USES rewriter rewriter/container rewriter/files rewriter/policy rewriter/ptx wrapper/process
+  LINKS nlohmann_json::nlohmann_json Codecs::xxhash ${CMAKE_DL_LIBS})
 
 add_library(ffmafix_preload MODULE main.cpp runtime/dlfcn.cpp runtime/exit.cpp runtime/own_fmt.cpp)
 target_link_libraries(ffmafix_preload PRIVATE ffmafix_wrapper_preload)

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "rewriter/audit.hpp"
+#include "rewriter/files/audit.hpp"
 #include "rewriter/translate.hpp"
 
 namespace ffmafix::preload {

@@ -12,7 +12,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/support/parallel.hpp"
-#include "rewriter/version.hpp"
+#include "rewriter/support/version.hpp"
 #include "wrapper/preload/exit_status.hpp"
 #include "wrapper/preload/messages.hpp"
 #include "wrapper/preload/selection.hpp"

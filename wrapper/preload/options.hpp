@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewriter/settings.hpp"
+#include "rewriter/policy/settings.hpp"
 
 namespace ffmafix::preload {
 

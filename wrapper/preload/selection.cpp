@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "rewriter/cards.hpp"
+#include "rewriter/policy/cards.hpp"
 
 namespace ffmafix::preload {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewriter/device_code.hpp"
+#include "rewriter/files/device_code.hpp"
 
 namespace ffmafix::preload {
 

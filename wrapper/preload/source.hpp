@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "rewriter/device_code.hpp"
+#include "rewriter/files/device_code.hpp"
 
 namespace ffmafix::preload {
 

@@ -1,1 +1,3 @@
-ffmafix_layer(wrapper/probe USES rewriter wrapper/process LINKS ${CMAKE_DL_LIBS})
+ffmafix_layer(wrapper/probe
+  USES rewriter rewriter/policy wrapper/process
+  LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

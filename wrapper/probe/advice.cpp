@@ -1,6 +1,6 @@
 #include "wrapper/probe/advice.hpp"
 
-#include "rewriter/cards.hpp"
+#include "rewriter/policy/cards.hpp"
 
 namespace ffmafix::probe {
 namespace {

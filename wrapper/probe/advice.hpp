@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/policy.hpp"
+#include "rewriter/policy/policy.hpp"
 
 namespace ffmafix::probe {
 

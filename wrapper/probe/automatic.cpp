@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/support/file.hpp"
-#include "rewriter/version.hpp"
+#include "rewriter/support/version.hpp"
 #include "wrapper/probe/measure.hpp"
 #include "wrapper/process/descriptor.hpp"
 #include "wrapper/process/process.hpp"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "rewriter/settings.hpp"
+#include "rewriter/policy/settings.hpp"
 #include "wrapper/probe/advice.hpp"
 
 namespace ffmafix::probe {

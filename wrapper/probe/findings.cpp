@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "rewriter/cards.hpp"
+#include "rewriter/policy/cards.hpp"
 #include "rewriter/support/text.hpp"
 
 namespace ffmafix::probe {

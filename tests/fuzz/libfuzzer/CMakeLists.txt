@@ -1,5 +1,5 @@
 add_library(ffmafix_fuzz_targets STATIC targets.cpp)
-target_link_libraries(ffmafix_fuzz_targets PUBLIC ffmafix_rewriter ffmafix_rewriter_emulator)
+target_link_libraries(ffmafix_fuzz_targets PUBLIC ffmafix_rewriter_report ffmafix_rewriter_emulator)
 
 # tests/fuzz/run configures such a build.
 if(FFMAFIX_SANITIZE MATCHES "fuzzer-no-link")

@@ -3,11 +3,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "rewriter/audit.hpp"
 #include "rewriter/container/archive.hpp"
 #include "rewriter/container/format.hpp"
 #include "rewriter/container/rebuild.hpp"
 #include "rewriter/emulator/launch.hpp"
+#include "rewriter/files/audit.hpp"
 #include "rewriter/ptx/census.hpp"
 #include "rewriter/translate.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "rewriter/policy.hpp"
+#include "rewriter/policy/policy.hpp"
 #include "tests/support/library_calls/generator.hpp"
 
 namespace ffmafix::test::library_calls {

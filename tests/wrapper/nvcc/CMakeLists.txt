@@ -1,1 +1,2 @@
 ffmafix_test(nvcc LINKS ffmafix_wrapper_nvcc ffmafix_test_support)
+ffmafix_add_subfolders()

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "rewriter/cards.hpp"
+#include "rewriter/policy/cards.hpp"
 #include "rewriter/support/text.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/files.hpp"

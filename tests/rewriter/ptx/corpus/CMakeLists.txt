@@ -1,1 +1,1 @@
-ffmafix_test(ptx_corpus LABEL integration LINKS ffmafix_rewriter ffmafix_test_support)
+ffmafix_test(ptx_corpus LABEL integration LINKS ffmafix_rewriter_report ffmafix_test_support)

@@ -1,6 +1,6 @@
 #include <atomic>
 
-#include "rewriter/device_code.hpp"
+#include "rewriter/files/device_code.hpp"
 #include "rewriter/ptx/module.hpp"
 #include "tests/support/compile.hpp"
 #include "tests/support/must.hpp"

@@ -1,0 +1,160 @@
+#include "rewriter/files/audit.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <fmt/core.h>
+
+#include "rewriter/container/elf_file.hpp"
+#include "rewriter/container/limits.hpp"
+#include "rewriter/container/tile_ir.hpp"
+#include "rewriter/cubin/target.hpp"
+#include "rewriter/isa/arch.hpp"
+#include "rewriter/isa/word.hpp"
+#include "rewriter/ptx/census.hpp"
+
+namespace ffmafix {
+namespace {
+
+Counts count_instructions(ByteView code) {
+  Counts counts;
+  for (std::size_t at = 0; const auto word = load<isa::Word>(code, at); at += isa::kWordBytes) {
+    counts.ffma += isa::is_ffma(*word);
+    counts.dp4a += isa::is_dp4a(*word);
+  }
+  return counts;
+}
+
+/// A frame in a program's data may pack several cubins, of which we read the first.
+bool has_second_cubin(ByteView bytes) {
+  const auto first = container::leading_cubin(bytes);
+  return first && as_text(bytes).find(ELFMAG, first->size()) != std::string_view::npos;
+}
+
+Status inspect_cubin(ByteView bytes, const Policy& policy, ImageAudit& audit) {
+  if (audit.hidden && has_second_cubin(bytes)) return fail("it packs several cubins together");
+  FFMAFIX_TRY(const cubin::Cubin file, cubin::read(bytes));
+  FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
+  audit.architecture = target.name();
+  audit.concerned = audit.concerned && concerns(policy, ImageKind::cubin, target.sm);
+  for (const cubin::Section& section : file.sections) {
+    if (!cubin::is_code(section)) continue;
+    if (!isa::arch_of(target.sm)) {
+      audit.uninspected = "ffmafix does not know this instruction set";
+      break;
+    }
+    audit.kernels.push_back(
+        {std::string(cubin::function_name(section)), count_instructions(section.data)});
+  }
+  return {};
+}
+
+Status inspect_ptx(ByteView bytes, const Policy& policy, ImageAudit& audit) {
+  FFMAFIX_TRY(const ptx::Module module, ptx::read(as_text(bytes)));
+  if (audit.architecture.empty()) {
+    const std::string_view number = module.target.substr(module.target.find('_') + 1);
+    unsigned sm = 0;
+    std::from_chars(number.begin(), number.end(), sm);
+    audit.architecture = fmt::format("compute_{}", number);
+    audit.concerned = concerns(policy, ImageKind::ptx, sm);
+  }
+  for (const ptx::Census& census : ptx::take_census(module)) {
+    audit.kernels.push_back({std::string(census.function), {census.ffma_sources(), census.dp4a}});
+  }
+  return {};
+}
+
+Status inspect_tile_ir(ByteView bytes, ImageAudit& audit) {
+  const auto module = container::leading_tile_ir(bytes);
+  if (!module ||
+      as_text(bytes).find_first_not_of('\0', module->bytes.size()) != std::string_view::npos) {
+    return container::damaged("Tile IR", "its sections cannot be read");
+  }
+  if (module->has_code) {
+    audit.uninspected = "the driver could still compile it, and make FFMA of it";
+  }
+  return {};
+}
+
+Status inspect(const Image& image, const Policy& policy, ImageAudit& audit) {
+  if (image.kind == ImageKind::lto_ir) {
+    audit.uninspected = "it is code for link-time optimisation, which only NVIDIA's linker reads";
+    return {};
+  }
+  if (image.kind == ImageKind::unknown) {
+    audit.uninspected = "it is stored in a form that ffmafix cannot read";
+    return {};
+  }
+  FFMAFIX_TRY(const Bytes bytes, unpack(image.payload));
+  if (image.kind == ImageKind::cubin) return inspect_cubin(bytes, policy, audit);
+  Status status = image.kind == ImageKind::ptx ? inspect_ptx(bytes, policy, audit)
+                                               : inspect_tile_ir(bytes, audit);
+  if (status || image.fatbin.empty()) return status;
+  // The rest of the fatbin is sound, and the driver may understand what we do not.
+  audit.uninspected = status.error().cause;
+  return {};
+}
+
+}  // namespace
+
+Counts& Counts::operator+=(const Counts& other) {
+  ffma += other.ffma;
+  dp4a += other.dp4a;
+  return *this;
+}
+
+Counts ImageAudit::total() const {
+  Counts sum;
+  for (const KernelAudit& kernel : kernels) sum += kernel.counts;
+  return sum;
+}
+
+bool ImageAudit::is_finding(Rules rules) const {
+  const Counts counts = total();
+  return concerned && (!uninspected.empty() || (rules.ffma && counts.ffma != 0) ||
+                       (rules.dp4a && counts.dp4a != 0));
+}
+
+bool FileAudit::is_clean(Rules rules) const {
+  return std::ranges::none_of(images,
+                              [&](const ImageAudit& image) { return image.is_finding(rules); });
+}
+
+Result<ImageAudit> audit_image(const Image& image, const Policy& policy) {
+  ImageAudit audit{.location = image.location,
+                   .kind = image.kind,
+                   .architecture = image.architecture,
+                   .hidden = image.reach == Reach::hidden,
+                   .concerned = concerns(policy, image)};
+  if (const Status status = inspect(image, policy, audit); !status) {
+    if (!audit.hidden) return Failure(status.error());
+    audit.uninspected = status.error().cause;
+  }
+  return audit;
+}
+
+Result<FileAudit> audit_file(const std::filesystem::path& path, const Policy& policy) {
+  FFMAFIX_TRY(const MappedFile file, MappedFile::open(path));
+  const auto images = find_images(file.bytes());
+  if (!images) return in_file(images.error(), path.string());
+  FileAudit audit{path.string(), std::vector<ImageAudit>(images->size())};
+  const Status status = for_each_image(*images, [&](std::size_t i, unsigned) -> Status {
+    FFMAFIX_TRY(audit.images[i], audit_image((*images)[i], policy));
+    return {};
+  });
+  if (!status) return in_file(status.error(), path.string());
+  return audit;
+}
+
+std::string_view name_of(ImageKind kind) {
+  switch (kind) {
+    case ImageKind::cubin: return "cubin";
+    case ImageKind::ptx: return "ptx";
+    case ImageKind::tile_ir: return "tileir";
+    case ImageKind::lto_ir: return "lto";
+    case ImageKind::unknown: break;
+  }
+  return "unknown";
+}
+
+}  // namespace ffmafix

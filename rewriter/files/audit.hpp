@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rewriter/files/device_code.hpp"
+
+namespace ffmafix {
+
+struct Counts {
+  std::uint64_t ffma = 0;
+  std::uint64_t dp4a = 0;
+
+  Counts& operator+=(const Counts& other);
+  bool operator==(const Counts&) const = default;
+};
+
+/// In a cubin the counts are instructions, in PTX the operations that would become them.
+struct KernelAudit {
+  std::string name;
+  Counts counts;
+};
+
+struct ImageAudit {
+  std::string location;
+  ImageKind kind = ImageKind::unknown;
+  std::string architecture;  ///< "" if it is not known
+  bool hidden = false;       ///< `rewrite` cannot reach it
+  bool concerned = true;     ///< a card that the policy cares for could run it
+  std::string uninspected;   ///< why it has no counts, or ""
+  std::vector<KernelAudit> kernels;
+
+  Counts total() const;
+  /// Whether it holds, or may hold, an instruction that the rules forbid.
+  bool is_finding(Rules rules) const;
+};
+
+struct FileAudit {
+  std::string file;
+  std::vector<ImageAudit> images;
+
+  bool is_clean(Rules rules) const;
+};
+
+/// Fails on damage, unless the image is hidden: that may be data which only resembles code.
+Result<ImageAudit> audit_image(const Image& image, const Policy& policy);
+
+/// Audits all the device code in a file. Errors name it.
+Result<FileAudit> audit_file(const std::filesystem::path& path, const Policy& policy);
+
+/// "cubin", "ptx", "tileir", "lto" or "unknown"
+std::string_view name_of(ImageKind kind);
+
+}  // namespace ffmafix

@@ -1,0 +1,26 @@
+#include "rewriter/files/device_file.hpp"
+
+namespace ffmafix {
+
+Error DeviceFile::unread_error(const Image& image) const {
+  const Error error{"it holds device code in a form that ffmafix cannot read",
+                    "`ffmafix audit` lists what it holds"};
+  return in_file(in_image(error, image).value(), path).value();
+}
+
+Result<DeviceFile> open_device_file(const std::string& path, ImageKind kind) {
+  FFMAFIX_TRY(MappedFile mapping, MappedFile::open(path));
+  Result<std::vector<Image>> images = find_images(mapping.bytes());
+  if (!images) return in_file(images.error(), path);
+  std::vector<Image> unread = *images;
+  std::erase_if(unread, [](const Image& image) { return image.kind != ImageKind::unknown; });
+  std::erase_if(*images, [&](const Image& image) { return image.kind != kind; });
+  if (images->empty()) {
+    return in_file({kind == ImageKind::ptx ? "it holds no PTX" : "it holds no cubin",
+                    "`ffmafix audit` lists what it holds"},
+                   path);
+  }
+  return DeviceFile{path, std::move(mapping), std::move(*images), std::move(unread)};
+}
+
+}  // namespace ffmafix

@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/policy USES rewriter/isa)

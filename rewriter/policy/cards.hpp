@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rewriter/policy/policy.hpp"
+
+namespace ffmafix {
+
+/// What a locked card needs. docs/cards.md derives each row from the rates that owners report.
+struct CardProfile {
+  std::string_view name;
+  Card card;
+};
+
+inline constexpr auto kCardProfiles = std::to_array<CardProfile>({
+    {"cmp170hx", {80, {.ffma = true, .dp4a = true}, Mode::throttled}},
+    {"cmp50hx", {75, {.ffma = true, .dp4a = true}, Mode::throttled}},
+    {"cmp90hx", {86, {.ffma = false, .dp4a = true}, Mode::throttled}},
+    {"cmp70hx", {86, {.ffma = false, .dp4a = true}, Mode::throttled}},
+    {"cmp40hx", {75, {.ffma = false, .dp4a = true}, Mode::throttled}},
+});
+
+/// The setting `card` for a machine whose cards need nothing.
+inline constexpr std::string_view kNoCard = "none";
+
+/// Reads the setting `card`: kNoCard, or a list of profiles and of descriptions such as
+/// "sm_80:ffma+dp4a:throttled". `auto` has to be measured first.
+Result<std::vector<Card>> parse_cards(std::string_view text);
+
+/// The inverse, with each card described once.
+std::string text_of(const std::vector<Card>& cards);
+
+Result<Mode> parse_mode(std::string_view text);
+
+/// "ffma,dp4a" or "ffma+dp4a"
+Result<Rules> parse_rules(std::string_view text);
+
+/// "ffma" and "dp4a", as far as they are on.
+std::vector<std::string> names_of(Rules rules);
+
+/// Whether a card can run a cubin for `cubin_sm` that has no suffix `a`.
+bool runs_cubin(unsigned card_sm, unsigned cubin_sm);
+
+/// The number in "sm_120", "sm_100a" or "sm_100f".
+Result<unsigned> parse_architecture(std::string_view text);
+
+}  // namespace ffmafix

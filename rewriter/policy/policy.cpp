@@ -1,0 +1,76 @@
+#include "rewriter/policy/policy.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "rewriter/isa/arch.hpp"
+#include "rewriter/policy/cards.hpp"
+
+namespace ffmafix {
+
+std::string_view name_of(Mode mode) {
+  switch (mode) {
+    case Mode::safe: return "safe";
+    case Mode::exact: return "exact";
+    case Mode::split: return "split";
+    case Mode::throttled: return "throttled";
+  }
+  return {};
+}
+
+bool is_supported(unsigned sm) { return isa::arch_of(sm).has_value(); }
+
+Policy for_cards(Policy policy, std::vector<Card> cards) {
+  policy.rules = {.ffma = false, .dp4a = false};
+  for (const Card& card : cards) {
+    // Where two cards disagree, a mode without FFMA and with right answers serves both.
+    if (!policy.rules.ffma) {
+      policy.mode = card.mode;
+    } else if (card.rules.ffma && card.mode != policy.mode) {
+      policy.mode =
+          card.mode == Mode::exact || policy.mode == Mode::exact ? Mode::exact : Mode::safe;
+    }
+    policy.rules = {policy.rules.ffma || card.rules.ffma, policy.rules.dp4a || card.rules.dp4a};
+  }
+  policy.cards = std::move(cards);
+  return policy;
+}
+
+Policy for_architecture(const Policy& policy, unsigned sm) {
+  if (!policy.cards) return policy;
+  std::vector<Card> cards = *policy.cards;
+  std::erase_if(cards, [&](const Card& card) { return !runs_cubin(card.sm, sm); });
+  return for_cards(policy, std::move(cards));
+}
+
+Treatment treatment_of(const Policy& policy, unsigned sm) {
+  if (policy.cards && for_architecture(policy, sm).cards->empty()) return Treatment::pass;
+  if (is_supported(sm)) return Treatment::rewrite;
+  const bool allowed = policy.allow_every_sm || std::ranges::count(policy.allowed_sms, sm) != 0;
+  return allowed ? Treatment::pass : Treatment::refuse;
+}
+
+Failure refuse_architecture(std::string_view name) {
+  return fail(
+      fmt::format("{} is not supported: ffmafix rewrites sm_70, 75, 80, 86, 89, 90 and 90a", name),
+      fmt::format("build for your card's architecture, or let this code through unchanged with "
+                  "--ffmafix-allow-arch={0} (ffmafix-nvcc) or --allow-arch {0} (ffmafix)",
+                  name));
+}
+
+std::string fingerprint(const Policy& policy) {
+  std::string text = fmt::format("{} ffma={} dp4a={} every={}", name_of(policy.mode),
+                                 policy.rules.ffma, policy.rules.dp4a, policy.allow_every_sm);
+  if (policy.cards) text += " cards=" + text_of(*policy.cards);
+  for (const unsigned sm : policy.allowed_sms) text += fmt::format(" allow={}", sm);
+  for (const std::string& pattern : policy.exact_kernels) {
+    text += fmt::format(" exact={}:{}", pattern.size(), pattern);
+  }
+  for (const std::string& symbol : policy.exact_functions) {
+    text += fmt::format(" function={}:{}", symbol.size(), symbol);
+  }
+  return text;
+}
+
+}  // namespace ffmafix

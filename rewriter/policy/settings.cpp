@@ -1,0 +1,100 @@
+#include "rewriter/policy/settings.hpp"
+
+#include <cctype>
+#include <cstdlib>
+
+#include "rewriter/policy/kernel_patterns.hpp"
+#include "rewriter/support/text.hpp"
+
+namespace ffmafix {
+namespace {
+
+/// An explicit mode or rule wins over the default and over every card's.
+template <class Target>
+Status apply_choices(Target& target, const Settings& settings) {
+  if (const std::string mode = value_of(settings, "mode"); !mode.empty()) {
+    FFMAFIX_TRY(target.mode, parse_mode(mode));
+  }
+  if (const std::string rules = value_of(settings, "rules"); !rules.empty()) {
+    FFMAFIX_TRY(target.rules, parse_rules(rules));
+  }
+  return {};
+}
+
+Status allow_architectures(Policy& policy, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (trim(name) == "all") {
+      policy.allow_every_sm = true;
+    } else {
+      FFMAFIX_TRY(const unsigned sm, parse_architecture(trim(name)));
+      policy.allowed_sms.push_back(sm);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string variable_of(const Option& option) {
+  std::string variable = "FFMAFIX_";
+  for (const char c : option.name) variable += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return variable;
+}
+
+Settings with_environment(Settings given, std::span<const Option> options) {
+  for (const Option& option : options) {
+    const char* value = std::getenv(variable_of(option).c_str());
+    if (value == nullptr || *value == '\0') continue;
+    std::vector<std::string>& values = given[std::string(option.name)];
+    if (values.empty()) values.emplace_back(value);
+  }
+  return given;
+}
+
+std::string value_of(const Settings& settings, std::string_view name) {
+  const auto found = settings.find(name);
+  return found == settings.end() || found->second.empty() ? "" : found->second.back();
+}
+
+std::vector<std::string> items_of(const Settings& settings, std::string_view name) {
+  const auto found = settings.find(name);
+  if (found == settings.end()) return {};
+  std::vector<std::string> items = split(join(found->second, ","), ',');
+  std::erase(items, "");
+  return items;
+}
+
+std::vector<std::string> patterns_of(const Settings& settings, std::string_view name) {
+  const auto found = settings.find(name);
+  return split_patterns(found == settings.end() ? "" : join(found->second, ";"));
+}
+
+std::string text_of(const Settings& settings, const Option& option) {
+  if (option.name == "exact") return join_patterns(patterns_of(settings, option.name));
+  return option.repeatable ? join(items_of(settings, option.name), ",")
+                           : value_of(settings, option.name);
+}
+
+Result<Policy> resolve_policy(const Settings& settings) {
+  Policy policy;
+  if (const std::string text = value_of(settings, "card"); !text.empty()) {
+    FFMAFIX_TRY(std::vector<Card> cards, parse_cards(text));
+    for (Card& card : cards) FFMAFIX_CHECK(apply_choices(card, settings));
+    policy = for_cards(policy, std::move(cards));
+  }
+  FFMAFIX_CHECK(apply_choices(policy, settings));
+  policy.exact_kernels = patterns_of(settings, "exact");
+  FFMAFIX_CHECK(allow_architectures(policy, items_of(settings, "allow-arch")));
+  return policy;
+}
+
+Result<std::filesystem::path> user_cache_folder() {
+  for (const auto& [variable, below] :
+       {std::pair{"XDG_CACHE_HOME", "ffmafix"}, {"HOME", ".cache/ffmafix"}}) {
+    const char* root = std::getenv(variable);
+    if (root != nullptr && *root == '/') return std::filesystem::path(root) / below;
+  }
+  return fail("there is no folder for the cache", "set XDG_CACHE_HOME to an absolute path");
+}
+
+}  // namespace ffmafix

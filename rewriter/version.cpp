@@ -1,7 +1,0 @@
-#include "rewriter/version.hpp"
-
-namespace ffmafix {
-
-std::string_view version() { return FFMAFIX_VERSION; }
-
-}  // namespace ffmafix

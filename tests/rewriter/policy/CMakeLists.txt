@@ -1,0 +1,1 @@
+ffmafix_test(policy LINKS ffmafix_rewriter_policy)

@@ -1,0 +1,1 @@
+ffmafix_test(report LINKS ffmafix_rewriter_report)

@@ -1,1 +1,0 @@
-ffmafix_test(settings LINKS ffmafix_rewriter)

@@ -1,0 +1,2 @@
+ffmafix_test(nvcc_driver LABEL toolkit LINKS ffmafix_rewriter_report ffmafix_test_support)
+add_dependencies(nvcc_driver_test ffmafix ffmafix-nvcc)

@@ -1,2 +1,0 @@
-ffmafix_test(nvcc_driver LABEL toolkit LINKS ffmafix_rewriter ffmafix_test_support)
-add_dependencies(nvcc_driver_test ffmafix ffmafix-nvcc)
