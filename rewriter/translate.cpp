@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
-#include "rewriter/analysis/sensitivity.hpp"
 #include "rewriter/check/check.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/exact_functions.hpp"
 #include "rewriter/ir/install.hpp"
 #include "rewriter/ir/lift.hpp"
+#include "rewriter/isa/count.hpp"
 #include "rewriter/passes/drain.hpp"
 #include "rewriter/passes/exact_ffma.hpp"
 #include "rewriter/passes/marks.hpp"
 #include "rewriter/passes/replace_dp4a.hpp"
 #include "rewriter/passes/split_ffma.hpp"
+#include "rewriter/promises.hpp"
 #include "rewriter/support/parallel.hpp"
 
 namespace ffmafix {
@@ -28,6 +29,7 @@ struct Job {
   Rules rules;
   Mode mode = Mode::safe;
   Loss earlier_loss = Loss::none;
+  check::Promise promise;  ///< known once the function is lifted
 };
 
 struct Decision {
@@ -35,41 +37,28 @@ struct Decision {
   Loss loss = Loss::none;
 };
 
-unsigned count_words(ByteView code, bool (*matches)(isa::Word)) {
-  unsigned count = 0;
-  for (std::size_t at = 0; const auto word = load<isa::Word>(code, at); at += isa::kWordBytes) {
-    count += matches(*word) ? 1 : 0;
-  }
-  return count;
-}
-
 KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& code) {
   KernelReport report{.name = std::string(cubin::function_name(section))};
-  report.ffma_left = report.ffma_found = count_words(section.data, isa::is_ffma);
-  report.dp4a_left = report.dp4a_found = count_words(section.data, isa::is_dp4a);
+  report.ffma_left = report.ffma_found = isa::count_words(section.data, isa::is_ffma);
+  report.dp4a_left = report.dp4a_found = isa::count_words(section.data, isa::is_dp4a);
   report.registers_after = report.registers_before = code.resources.register_count;
   report.code_bytes_after = report.code_bytes_before = section.data.size();
   return report;
 }
 
 /// Decides what becomes of each FFMA, and reports it.
-Decision decide(const ir::Function& function, Mode mode, KernelReport& report) {
-  const bool judged_before = passes::has_kept_ffmas_mark(function);
-  // Mode split only needs them for the mark of its loss.
-  analysis::Sensitivity sensitive;
-  if (mode != Mode::exact && !judged_before) sensitive = analysis::find_sensitive_ffmas(function);
-
+Decision decide(const ir::Function& function, Mode mode, const analysis::Sensitivity& sensitive,
+                KernelReport& report) {
   Decision decision{std::vector<Fate>(function.original_instructions, Fate::kept)};
   for (const ir::Block& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
       if (!isa::is_ffma(instruction.word)) continue;
       const ir::Origin origin = *instruction.origin;
-      if (judged_before) sensitive[origin] = "kept-before";
       const bool is_sensitive = sensitive.contains(origin);
       const bool lossless = passes::split_is_exact(instruction);
       Fate fate = mode == Mode::exact ? Fate::exact : Fate::split;
       if (is_sensitive && (mode == Mode::safe || mode == Mode::throttled)) {
-        report.sensitive.push_back({ir::input_offset(origin), sensitive[origin]});
+        report.sensitive.push_back({ir::input_offset(origin), sensitive.at(origin)});
         fate = mode == Mode::safe || lossless ? Fate::exact : Fate::kept;
       }
       report.ffma_split += fate == Fate::split ? 1 : 0;
@@ -84,8 +73,15 @@ Decision decide(const ir::Function& function, Mode mode, KernelReport& report) {
 }
 
 /// The passes, in order. Returns whether any had work.
-Result<bool> rewrite(ir::Function& function, const Job& job, KernelReport& report) {
-  const Decision decision = job.rules.ffma ? decide(function, job.mode, report) : Decision{};
+Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
+  Decision decision;
+  if (job.rules.ffma) {
+    // Mode split only needs them for the mark of its loss.
+    const auto sensitive =
+        job.mode == Mode::exact ? analysis::Sensitivity{} : sensitive_ffmas_of(function);
+    job.promise = promise_of(job.mode, sensitive);
+    decision = decide(function, job.mode, sensitive, report);
+  }
   const std::vector<Fate>& fates = decision.fates;
   const auto with_fate = [&](Fate fate) {
     return [&fates, fate](const ir::Instruction& instruction) {
@@ -114,7 +110,7 @@ Result<bool> rewrite(ir::Function& function, const Job& job, KernelReport& repor
 }
 
 /// New code for one section, or nothing if it stays as it is.
-Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& module, const Job& job,
+Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& module, Job& job,
                                                          KernelReport& report) {
   const bool has_work =
       (job.rules.ffma && report.ffma_found != 0) || (job.rules.dp4a && report.dp4a_found != 0);
@@ -123,8 +119,8 @@ Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& modul
   FFMAFIX_TRY(const bool changed, rewrite(function, job, report));
   if (!changed) return std::nullopt;
   ir::EmittedCode emitted = ir::emit(function);
-  report.ffma_left = count_words(emitted.bytes, isa::is_ffma);
-  report.dp4a_left = count_words(emitted.bytes, isa::is_dp4a);
+  report.ffma_left = isa::count_words(emitted.bytes, isa::is_ffma);
+  report.dp4a_left = isa::count_words(emitted.bytes, isa::is_dp4a);
   report.registers_after = std::max(report.registers_before, emitted.registers_needed);
   report.code_bytes_after = emitted.bytes.size();
   report.spill_bytes = emitted.added_stack;
@@ -151,7 +147,7 @@ Result<std::vector<Job>> plan_jobs(const ir::Module& module, const Policy& polic
   return jobs;
 }
 
-Result<ir::NewCode> translate_sections(const ir::Module& module, const std::vector<Job>& jobs,
+Result<ir::NewCode> translate_sections(const ir::Module& module, std::vector<Job>& jobs,
                                        unsigned threads, std::vector<KernelReport>& reports) {
   reports.resize(jobs.size());
   std::vector<std::optional<ir::EmittedCode>> emitted(jobs.size());
@@ -194,13 +190,15 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
 
   const Policy policy = for_architecture(given, target.sm);
   FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
-  FFMAFIX_TRY(const std::vector<Job> jobs, plan_jobs(module, policy, report.shortfalls));
+  FFMAFIX_TRY(std::vector<Job> jobs, plan_jobs(module, policy, report.shortfalls));
   FFMAFIX_TRY(const ir::NewCode new_code,
               translate_sections(module, jobs, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
   report.untested_toolkit = note_if_untested(module.toolkit);
+  check::Promises promises;
+  for (Job& job : jobs) promises[job.code->index] = std::move(job.promise);
   FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), new_code));
-  if (auto checked = check::verify(bytes, rewritten, threads); !checked) {
+  if (auto checked = check::verify(bytes, rewritten, threads, promises); !checked) {
     Error& error = checked.error();
     if (!error.remedy.empty()) return Failure(std::move(error));  // a fault of the original
     error.cause = "the rewrite fails its independent check: " + error.cause;

@@ -9,6 +9,7 @@
 #include "rewriter/check/stack_base.hpp"
 #include "rewriter/check/tables.hpp"
 #include "rewriter/cubin/target.hpp"
+#include "rewriter/isa/count.hpp"
 #include "rewriter/support/parallel.hpp"
 
 namespace ffmafix::check {
@@ -29,6 +30,18 @@ Status check_same_layout(const File& old, const File& now) {
   if (!std::ranges::equal(old.elf.sections, now.elf.sections, is_alike) ||
       old.symbols.size() != now.symbols.size()) {
     return fail("the rewrite has other sections or symbols than the original");
+  }
+  return {};
+}
+
+Status check_none_left(const File& now, const Promises& promises) {
+  for (const auto& [index, promise] : promises) {
+    const cubin::Section& section = now.elf.sections[index];
+    if (const unsigned left =
+            promise.leaves_none ? isa::count_words(section.data, isa::is_ffma) : 0) {
+      return Failure({.cause = std::to_string(left) + " FFMA are left, where the mode leaves none",
+                      .kernel = std::string(cubin::function_name(section))});
+    }
   }
   return {};
 }
@@ -58,14 +71,15 @@ Result<std::vector<Claim>> read_claims(const File& old, const File& now, const V
 }
 
 Result<Alignment> check_function(isa::Arch arch, const File& old, const File& now,
-                                 std::uint32_t section, Judge& judge) {
+                                 std::uint32_t section, const Promise& promise, Judge& judge) {
   FFMAFIX_TRY(const Code original, decode_section(arch, old, section));
   FFMAFIX_TRY(const Code rewritten, decode_section(arch, now, section));
   if (original.size() == 0) return fail("the original has no code here");
   FFMAFIX_TRY(const Graph graph, build_graph(original, old));
   FFMAFIX_CHECK(check_original_timing(original, graph));
 
-  const Versions versions{original, rewritten, graph, find_stack_base(original, rewritten)};
+  const Versions versions{original, rewritten, graph, promise,
+                          find_stack_base(original, rewritten)};
   FFMAFIX_TRY(const std::vector<Claim> claims, read_claims(old, now, versions));
   FFMAFIX_TRY(Alignment alignment, align(versions, claims, judge));
   FFMAFIX_CHECK(check_limits(versions, alignment.spill_bytes));
@@ -84,12 +98,14 @@ Summary& Summary::operator+=(const Summary& other) {
   return *this;
 }
 
-Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads) {
+Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads,
+                       const Promises& promises) {
   Summary summary;
-  if (std::ranges::equal(original, rewritten)) return summary;
+  if (promises.empty() && std::ranges::equal(original, rewritten)) return summary;
   FFMAFIX_TRY(const File old, read_cubin(original));
   FFMAFIX_TRY(const File now, read_cubin(rewritten));
   FFMAFIX_CHECK(check_same_layout(old, now));
+  FFMAFIX_CHECK(check_none_left(now, promises));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(old.elf));
   const std::optional<isa::Arch> arch = isa::arch_of(target.sm);
   if (!arch)
@@ -104,7 +120,10 @@ Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads) 
   MovedSections moved;
   std::mutex results;
   FFMAFIX_CHECK(for_each_index(changed.size(), threads, [&](std::size_t i) -> Status {
-    Result<Alignment> alignment = check_function(*arch, old, now, changed[i], judge);
+    static const Promise kNone;
+    const auto promised = promises.find(changed[i]);
+    const Promise& promise = promised == promises.end() ? kNone : promised->second;
+    Result<Alignment> alignment = check_function(*arch, old, now, changed[i], promise, judge);
     if (!alignment)
       return in_kernel(alignment.error(), cubin::function_name(old.elf.sections[changed[i]]));
     const std::lock_guard lock(results);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rewriter/check/promise.hpp"
 #include "rewriter/support/bytes.hpp"
 #include "rewriter/support/error.hpp"
 
@@ -17,9 +18,10 @@ struct Summary {
 };
 
 /// Establishes from two cubins alone that `rewritten` does what `original` does, apart from the
-/// second rounding of a split FFMA; docs/verify.md says how. An error names the kernel and the
-/// offset in the original. Safe to call from several threads at once.
-Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads = 1);
+/// second rounding of a split FFMA where `promises` allow it; docs/verify.md says how. An error
+/// names the kernel and the offset in the original. Safe to call from several threads at once.
+Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads = 1,
+                       const Promises& promises = {});
 
 /// The first step of `verify`, for every function of a cubin: whether we understand its timing.
 Status check_timing(ByteView cubin);

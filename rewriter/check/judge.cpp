@@ -170,9 +170,11 @@ class Formula {
 
 }  // namespace
 
-Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Input guard) {
+Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Input guard,
+                       bool needs_bits) {
   found = terms.given(guard, found);
-  if (is_split(terms, wanted, found, guard)) return Verdict::split;
+  const bool splits = is_split(terms, wanted, found, guard);
+  if (splits && !needs_bits) return Verdict::split;
   for (const unsigned first_variable : {1, 2, 3}) {
     const Formula formula(terms, wanted, found, guard, first_variable);
     if (!formula.is_closed()) break;
@@ -186,7 +188,7 @@ Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Inpu
     }
     if (*agrees) return Verdict::exact;
   }
-  return Verdict::differs;
+  return splits ? Verdict::split : Verdict::differs;
 }
 
 std::optional<bool> Judge::remembered(const std::string& formula) {

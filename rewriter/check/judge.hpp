@@ -17,8 +17,9 @@ class Judge {
  public:
   /// A split is recognised by its form. Any other code is computed for a list of hard operands,
   /// with each vote going both ways, and must give the same bits. Only lanes where `guard` holds
-  /// count.
-  Verdict compare(const Terms& terms, const Term& wanted, Value found, Input guard);
+  /// count. If `needs_bits`, a split is computed too: some cannot round twice, and are exact.
+  Verdict compare(const Terms& terms, const Term& wanted, Value found, Input guard,
+                  bool needs_bits);
 
  private:
   std::optional<bool> remembered(const std::string& formula);

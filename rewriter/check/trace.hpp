@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rewriter/check/graph.hpp"
+#include "rewriter/check/promise.hpp"
 
 namespace ffmafix::check {
 
@@ -29,6 +30,7 @@ struct Versions {
   const Code& original;
   const Code& rewritten;
   const Graph& graph;
+  const Promise& promise;
   std::optional<isa::UniformReg> stack_base;  ///< where spills do not go by R1
 
   /// The error for the instruction at `at`, which stands at or before the original's `origin`.

@@ -47,7 +47,14 @@ class Walker {
           if (!near_miss)
             near_miss = versions_.fault(origin, at, "finds another value in " + isa::print(wrong));
         } else if (may_replace(versions_.original[origin], versions_.rewritten[at])) {
-          if (replace(origin)) return {};
+          const bool needs_bits = versions_.promise.keeps_bits_of(offset_of(origin));
+          const Verdict verdict = replace(origin, needs_bits);
+          if (verdict == Verdict::split && needs_bits) {
+            return versions_.fault(origin, at,
+                                   "rounds twice, where the mode keeps the bits of " +
+                                       versions_.original.describe(origin));
+          }
+          if (verdict != Verdict::differs) return {};
           near_miss = versions_.fault(
               origin, at, "does not give the result of " + versions_.original.describe(origin));
         }
@@ -153,14 +160,14 @@ class Walker {
            kGuardBits.get(old.word) == kGuardBits.get(now.word);
   }
 
-  bool replace(Index origin) {
+  Verdict replace(Index origin, bool needs_bits) {
     const Instruction &old = versions_.original[origin], &now = versions_.rewritten[thread_.pc];
     const Input guard = original_.guard(old);
-    if (thread_.machine.guard(now) != guard || !Machine::models(now.word)) return false;
+    if (thread_.machine.guard(now) != guard || !Machine::models(now.word)) return Verdict::differs;
     const Term wanted = original_.arithmetic(old);
-    const Verdict verdict =
-        judge_.compare(terms_, wanted, terms_.add(thread_.machine.arithmetic(now)), guard);
-    if (verdict == Verdict::differs) return false;
+    const Verdict verdict = judge_.compare(
+        terms_, wanted, terms_.add(thread_.machine.arithmetic(now)), guard, needs_bits);
+    if (verdict == Verdict::differs) return verdict;
     Summary& summary = walk_.summary;
     ++(wanted.op == Op::dot_product ? summary.dot_products
        : verdict == Verdict::split  ? summary.split
@@ -168,7 +175,7 @@ class Walker {
     for_each_slot(old.effects.writes,
                   [&](Slot slot) { assign(slot, guard, terms_.unknown(), thread_.machine[slot]); });
     walk_.trace.push_back({Step::Role::result, thread_.pc++, origin});
-    return true;
+    return verdict;
   }
 
   RegisterSet wrong_at_end() {

@@ -6,6 +6,7 @@
 
 #include "rewriter/cubin/elf.hpp"
 #include "rewriter/files/device_file.hpp"
+#include "rewriter/promises.hpp"
 
 namespace ffmafix {
 namespace {
@@ -31,7 +32,8 @@ void note_unread(const DeviceFile& file, std::vector<Error>& findings) {
 
 }  // namespace
 
-Result<Verification> verify_files(const std::string& original, const std::string& rewritten) {
+Result<Verification> verify_files(const std::string& original, const std::string& rewritten,
+                                  std::optional<Mode> mode) {
   FFMAFIX_TRY(const DeviceFile old, open_device_file(original, ImageKind::cubin));
   FFMAFIX_TRY(const DeviceFile now, open_device_file(rewritten, ImageKind::cubin));
   Verification verification{.cubins = unsigned(old.images.size())};
@@ -48,7 +50,9 @@ Result<Verification> verify_files(const std::string& original, const std::string
   const auto check_one = [&](std::size_t i, unsigned threads) -> Status {
     FFMAFIX_TRY(const Bytes before, readable_cubin(old, i));
     FFMAFIX_TRY(const Bytes after, readable_cubin(now, i));
-    results[i] = check::verify(before, after, threads);
+    const Result<check::Promises> promises = mode ? promises_of(*mode, before) : check::Promises{};
+    results[i] = promises.and_then(
+        [&](const auto& made) { return check::verify(before, after, threads, made); });
     return {};
   };
   FFMAFIX_CHECK(for_each_image(old.images, check_one));

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "rewriter/check/check.hpp"
+#include "rewriter/policy/policy.hpp"
 
 namespace ffmafix {
 
@@ -14,7 +15,9 @@ struct Verification {
 };
 
 /// Runs the independent check on each cubin of a file and the one at its place in the rewrite.
+/// With a `mode` the rewrite must also keep what that promises.
 /// Fails, with the file named, only if a file cannot be read or holds no cubin.
-Result<Verification> verify_files(const std::string& original, const std::string& rewritten);
+Result<Verification> verify_files(const std::string& original, const std::string& rewritten,
+                                  std::optional<Mode> mode = std::nullopt);
 
 }  // namespace ffmafix

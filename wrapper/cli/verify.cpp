@@ -2,23 +2,37 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/policy/cards.hpp"
 #include "wrapper/cli/subcommands.hpp"
 
 namespace ffmafix::cli {
 namespace {
 
+std::string claim_for(const check::Summary& summary, std::optional<Mode> mode,
+                      const std::string& original, const std::string& rewritten) {
+  if (mode)
+    return fmt::format("{} keeps what mode {} promises for {}", rewritten, name_of(*mode),
+                       original);
+  if (summary.split == 0) return fmt::format("{} does what {} does", rewritten, original);
+  return fmt::format(
+      "{} differs from {} only in its split FFMAs; --mode says whether they may be split",
+      rewritten, original);
+}
+
 Result<Exit> verify(const Invocation& invocation) {
   const std::string &original = invocation.operands[0], &rewritten = invocation.operands[1];
-  FFMAFIX_TRY(const Verification verification, verify_files(original, rewritten));
+  std::optional<Mode> mode;
+  if (invocation.has("mode")) {
+    FFMAFIX_TRY(mode, parse_mode(value_of(invocation.settings, "mode")));
+  }
+  FFMAFIX_TRY(const Verification verification, verify_files(original, rewritten, mode));
   for (const Error& finding : verification.findings) print_error(finding);
   if (!verification.findings.empty()) return Exit::finding;
   const check::Summary& summary = verification.summary;
-  fmt::print(
-      "{} does what {} does\n  {} changed in {}: {} FFMA split, {} exact, {} kept; {} DP4A "
-      "replaced\n",
-      printable(rewritten), printable(original), counted(summary.functions, "function"),
-      counted(verification.cubins, "cubin"), summary.split, summary.exact, summary.kept,
-      summary.dot_products);
+  fmt::print("{}\n  {} changed in {}: {} FFMA split, {} exact, {} kept; {} DP4A replaced\n",
+             claim_for(summary, mode, printable(original), printable(rewritten)),
+             counted(summary.functions, "function"), counted(verification.cubins, "cubin"),
+             summary.split, summary.exact, summary.kept, summary.dot_products);
   return Exit::success;
 }
 
@@ -28,6 +42,8 @@ Subcommand verify_subcommand() {
   return {.name = "verify",
           .help = "Check a rewrite against its original, independently of the translator",
           .operands = {{"ORIGINAL", "any file that `rewrite` reads"}, {"REWRITTEN", "its rewrite"}},
+          .options = {{"mode", "MODE",
+                       "also require what this mode promises: safe, exact, split or throttled"}},
           .run = verify};
 }
 

@@ -156,3 +156,8 @@ extern "C" __global__ void softmax(const float* in, float* out, int n) {
   for (int d = 16; d > 0; d /= 2) total += __shfl_xor_sync(~0U, total, d);
   for (int k = 0; k < n; k += 32) out[first + k] = expf(in[first + k] - largest) / total;
 }
+
+/// The library function with the largest share of sensitive FFMAs.
+extern "C" __global__ void inverse_erf(const float* in, float* out, int n) {
+  sum_of(in, out, n, [](float x) { return erfinvf(0.5f * x); });
+}
