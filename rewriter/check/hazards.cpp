@@ -159,7 +159,8 @@ class BlockTimer {
       if ((unit == Unit::fp32 || unit == Unit::imad) && next.effects.reads.intersects(name))
         return witness;
       if (next.effects.writes.intersects(name)) break;
-      if (unit == Unit::control || unit == Unit::warpgroup) witness.waits |= kAnyWait;
+      if (unit == Unit::control || unit == Unit::warpgroup || isa::drains(next.word))
+        witness.waits |= kAnyWait;
       witness.ahead += cycles_of(next.word);
     }
     return std::nullopt;

@@ -33,6 +33,12 @@ Status check_distances(const Code& code, const Graph& graph, Index index) {
   const isa::Effects& effects = producer.effects;
   const bool is_early =
       is_quick(effects.unit) && !effects.writes.intersects(RegisterSet::all_predicates());
+  // What has a scoreboard may be waited for instead, as `check_waits` sees to.
+  constexpr unsigned kUntilScoreboardIsSet = 2;
+  const bool has_scoreboard = isa::kWriteBarrier.get(producer.word) != isa::kNoBarrier;
+  const unsigned horizon = has_scoreboard ? kUntilScoreboardIsSet
+                           : is_early     ? kHorizonOfMost
+                                          : isa::kLargestShortestDistance;
   Status status;
   const auto judge = [&](const Follower& follower) {
     const Instruction& consumer = code[follower.index];
@@ -46,8 +52,7 @@ Status check_distances(const Code& code, const Graph& graph, Index index) {
         fmt::format("reads {} {} cycles after {}, where {} are needed", isa::print(shared),
                     follower.distance, code.describe(index), needed));
   };
-  for_each_follower(code, graph, as_producer(code, index),
-                    is_early ? kHorizonOfMost : isa::kLargestShortestDistance, judge);
+  for_each_follower(code, graph, as_producer(code, index), horizon, judge);
   return status;
 }
 

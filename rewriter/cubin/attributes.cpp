@@ -13,7 +13,7 @@ enum class Payload {
   opaque,          // holds no code offset
   offsets,         // records of `stride` words, each led by an offset
   branch_targets,  // {branch, 0, n, target[n]}
-  annotations,     // {kind, offset} or {kind, length, text}
+  annotations,     // {kind, offset}, {kind, offset, length, text} or {kind, length, text}
   unknown,         // named like a list of offsets, but never seen
 };
 
@@ -80,7 +80,7 @@ constexpr Row kRows[] = {
 };
 
 constexpr std::uint8_t kFormatWithPayload = 4;
-constexpr std::uint32_t kSpillAnnotation = 1, kTextAnnotation = 3;
+constexpr std::uint32_t kSpillAnnotation = 1, kInstructionAnnotation = 2, kFunctionAnnotation = 3;
 constexpr unsigned kBranchHeaderWords = 3;
 
 const Row* find_row(std::uint8_t code) {
@@ -102,13 +102,11 @@ Result<std::vector<std::uint32_t>> annotated_offset_words(const Attribute& attri
   std::vector<std::uint32_t> words;
   std::uint64_t next = 0;
   for (; next + 2 <= attribute.word_count(); next += 2) {
-    if (attribute.word(next) == kSpillAnnotation) {
-      words.push_back(std::uint32_t(next + 1));
-    } else if (attribute.word(next) == kTextAnnotation) {
-      next += align_up(attribute.word(next + 1), 4) / 4;
-    } else {
-      break;
-    }
+    const std::uint32_t kind = attribute.word(next);
+    if (kind < kSpillAnnotation || kind > kFunctionAnnotation) break;
+    if (kind != kFunctionAnnotation) words.push_back(std::uint32_t(next + 1));
+    if (kind == kInstructionAnnotation) ++next;
+    if (kind != kSpillAnnotation) next += align_up(attribute.word(next + 1), 4) / 4;
   }
   if (next != attribute.word_count()) return refuse(attribute, row);
   return words;

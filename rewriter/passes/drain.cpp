@@ -10,9 +10,7 @@ namespace ffmafix::passes {
 bool is_unscheduled(const ir::Function& function) {
   return std::ranges::any_of(function.blocks, [](const ir::Block& block) {
     return std::ranges::any_of(block.instructions, [](const ir::Instruction& instruction) {
-      const isa::Effects& effects = instruction.effects;
-      return isa::drains(instruction.word) && effects.unit != isa::Unit::control &&
-             effects.pipe != isa::Pipe::nop;
+      return isa::drains(instruction.word) && isa::is_simple(instruction.effects.unit);
     });
   });
 }

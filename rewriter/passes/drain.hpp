@@ -5,8 +5,8 @@
 /// From CUDA 13.4 on, ptxas does not schedule unoptimised code: every instruction drains instead.
 namespace ffmafix::passes {
 
-/// Whether a freshly lifted function is such code. In other code only a few control instructions
-/// drain, and the passes leave those as they are.
+/// Whether a freshly lifted function is such code. In other code only a few control and tensor
+/// instructions drain, and the passes leave those as they are.
 bool is_unscheduled(const ir::Function& function);
 
 /// Makes the new instructions of such a function drain too. Then they are timed exactly as ptxas's

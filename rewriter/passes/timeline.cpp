@@ -91,8 +91,7 @@ RegisterSet Timeline::just_written(Cycle time) const {
 bool Timeline::may_insert() const {
   if (next_ == 0) return true;
   const Instruction& previous = input_[next_ - 1];
-  return !analysis::is_fence(previous) && previous.effects.unit != Unit::tensor &&
-         !isa::drains(previous.word);
+  return !analysis::is_fence(previous) && previous.effects.unit != Unit::tensor;
 }
 
 bool Timeline::has_yet_to_wait(std::size_t index) const {

@@ -55,6 +55,14 @@ TEST_F(RareCode, ThePendingCountOfABarrier) {
 TEST_F(RareCode, CompilerAnnotations) {
   const Build annotated{"sm_80", {"-Xptxas=--compiler-annotations", "-Xptxas=-maxrregcount=24"}};
   expect_rewritten(shared_kernel("accumulators"), annotated, "FunctionInfo");
+  const Source loop{"loop",
+                    "__global__ void k(float* o, int n) {"
+                    "  for (int j = 0; j < n && o[0] <= 3; ++j) {"
+                    "    o[0] /= o[j];"
+                    "    __syncthreads();"
+                    "  }"
+                    "}"};
+  expect_rewritten(loop, {"sm_86", {"-Xptxas=--compiler-annotations"}}, "InstructionInfo");
 }
 
 TEST_F(RareCode, SanitizerChecks) {

@@ -64,12 +64,20 @@ TEST_P(InsertedCode, AndBesideEveryOtherPipeAndInSpills) {
   std::erase_if(cases, [&](const CompileCase& each) {
     const std::string& target = each.build.target;
     return !full_sweep() &&
-           (GetParam() == ToolkitChoice::user ? target != "sm_80" && target != "sm_86"
+           (GetParam() == ToolkitChoice::user ? target != "sm_80" && target != "sm_90"
                                               : target > "sm_75");
   });
   check_cases(cases, [](const Bytes& stock, auto) {
     expect_timed_like_nvidias(stock, {Mode::split, Mode::exact});
   });
+}
+
+// Before CUDA 13.4 these drain, and the code around them has scoreboards.
+TEST_P(InsertedCode, AndBesideUnoptimisedTensorInstructions) {
+  const Source probes = read_source(repository_path("tests/timing/probes.cu"));
+  check_cases(sample_of(on_every_target({probes}, {.flags = {"-Xptxas=-O0"}}), 7,
+                        [](const Case& each) { return each.build.target == "sm_80"; }),
+              [](const Bytes& stock, auto) { expect_timed_like_nvidias(stock, {Mode::safe}); });
 }
 
 TEST_P(InsertedCode, DepartsFromTheEvidenceIfALatencyIsOneCycleShort) {

@@ -76,7 +76,10 @@ SPARSE_MMA(Sparse16, "m16n8k32.row.col.f16.f16.f16.f16", D2, X4, X4, X2)
 SPARSE_MMA(Sparse32, "m16n8k32.row.col.f32.f16.f16.f32", D4, X4, X4, X4)
 SPARSE_MMA(SparseTf32, "m16n8k16.row.col.f32.tf32.tf32.f32", D4, X4, X4, X4)
 SPARSE_MMA(SparseBytes, "m16n8k64.row.col.s32.s8.s8.s32", D4, X4, X4, X4)
-using Tensor = List<Short16, Short32, ShortBytes, ShortNibbles, ShortBits, Long16, Long32,
+OPERATION(Doubles,
+          "mov.b64 d, {%0, %1}; mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {d, e}, {d}, {d}, "
+          "{d, d}; mov.b64 {%0, t}, e;")
+using Tensor = List<Doubles, Short16, Short32, ShortBytes, ShortNibbles, ShortBits, Long16, Long32,
                     ShortTf32, LongTf32, MiddleBytes, LongBytes, LongNibbles, LongBits, Sparse16,
                     Sparse32, SparseTf32, SparseBytes>;
 #elif __CUDA_ARCH__ >= 750
