@@ -25,11 +25,11 @@ struct ReportedCard {
 
 /// The owners' figures of docs/cards.md. Where they give none for DP2A, it is taken as unthrottled.
 constexpr ReportedCard kReported[] = {
-    {"cmp170hx", 80, {.ffma = 0.39 / 12.5, .split = 6.25 / 12.5, .dp4a = 1 / 14.0, .dp2a = 1}},
+    {"cmp170hx", 80, {.ffma = 0.39 / 12.5, .split = 6.25 / 12.5, .dp4a = 1 / 32.0, .dp2a = 1}},
     {"cmp50hx",
      75,
      {.ffma = 0.43 / 13.5, .split = 6.88 / 13.5, .dp4a = 1 / 33.0, .dp2a = 1 / 2.25}},
-    {"cmp90hx", 86, {.ffma = 1 / 14.0, .split = 1 / 28.0, .dp4a = 1 / 14.0, .dp2a = 1}},
+    {"cmp90hx", 86, {.ffma = 1 / 32.0, .split = 1 / 64.0, .dp4a = 1 / 32.0, .dp2a = 1}},
     {"cmp70hx", 86, {.ffma = 1 / 32.0, .split = 1 / 64.0, .dp4a = 1 / 32.0, .dp2a = 1}},
     {"cmp40hx", 75, {.ffma = 1, .split = 0.5, .dp4a = 1 / 32.0, .dp2a = 1}},
 };
