@@ -18,7 +18,7 @@ Footprint footprint_of(const ir::Block& block) {
   for (const ir::Instruction& instruction : block.instructions) {
     footprint.read |= instruction.effects.reads;
     footprint.written |= instruction.effects.writes;
-    footprint.approximates |= instruction.effects.mnemonic == "MUFU";
+    footprint.approximates |= instruction.effects.opcode == isa::Opcode::mufu;
     const auto access = slot_access_of(instruction);
     if (!access) continue;
     if (!access->is_shared) footprint.reloaded |= instruction.effects.writes;

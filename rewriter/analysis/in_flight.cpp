@@ -21,7 +21,8 @@ bool finishes_late(isa::Arch arch, const ir::Instruction& instruction) {
     case Unit::warpgroup: return true;
     case Unit::control: return instruction.effects.pipe != isa::Pipe::branch;
     case Unit::fp64: return arch != isa::Arch::sm_90;
-    case Unit::tensor: return arch <= isa::Arch::sm_75 || instruction.effects.mnemonic == "DMMA";
+    case Unit::tensor:
+      return arch <= isa::Arch::sm_75 || instruction.effects.opcode == isa::Opcode::dmma;
     default: return false;
   }
 }

@@ -9,6 +9,7 @@ namespace ffmafix::analysis {
 namespace {
 
 using ir::BlockIndex;
+using isa::Opcode;
 using isa::Reg;
 using isa::RegisterSet;
 using isa::Source;
@@ -28,10 +29,6 @@ void for_each_data_register(const RegisterSet& set, Visit visit) {
   set.for_each_place([&](Place place) {
     if (place < kPlaces) visit(place);
   });
-}
-
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
 }
 
 struct Stored {
@@ -282,18 +279,20 @@ class ValueWalk {
   /// What goes into the `word`th register of an instruction's destination.
   ValueId result_of(const ir::Instruction& instruction, unsigned word) {
     const isa::Effects& effects = instruction.effects;
-    const std::string_view name = effects.mnemonic;
+    const Opcode opcode = effects.opcode;
     if (effects.unit == isa::Unit::fp32) return fp32_result(instruction);
     if (const auto moved = isa::moved_value(instruction.word)) return read(*moved);
     const isa::Sources sources = isa::sources_of(instruction.word);
     // IMAD.U32 is how a value leaves a uniform register.
-    if (name == "IMAD" && sources.a.is(Reg::zero) && sources.c.kind == Source::Kind::uniform)
+    if (opcode == Opcode::imad && sources.a.is(Reg::zero) &&
+        sources.c.kind == Source::Kind::uniform)
       return read(sources.c);
-    if (name == "UMOV") return read(sources.b);
-    if (name == "R2UR") return read(sources.a);
-    if (name == "FSEL" || name == "SEL") return values_.either(read(sources.a), read(sources.b));
+    if (opcode == Opcode::umov) return read(sources.b);
+    if (opcode == Opcode::r2ur) return read(sources.a);
+    if (opcode == Opcode::fsel || opcode == Opcode::sel)
+      return values_.either(read(sources.a), read(sources.b));
 
-    const bool loads_constant = name == "LDC" || name == "ULDC";
+    const bool loads_constant = opcode == Opcode::ldc || opcode == Opcode::uldc;
     if (loads_constant && (effects.reads - RegisterSet::all_predicates()).empty())
       return values_.constant(sources.b, word);
     if (is_computation(effects)) {
@@ -305,20 +304,22 @@ class ValueWalk {
           {.constant = loads_constant, .from_fp64 = effects.unit == isa::Unit::fp64});
     };
     // CS2R clears accumulators, which must not all become one value.
-    const bool is_repeatable = (effects.unit == isa::Unit::fixed && name != "CS2R") ||
-                               effects.unit == isa::Unit::fp64 || loads_constant || name == "S2R" ||
-                               name == "S2UR";
+    const bool is_repeatable = (effects.unit == isa::Unit::fixed && opcode != Opcode::cs2r) ||
+                               effects.unit == isa::Unit::fp64 || loads_constant ||
+                               opcode == Opcode::s2r || opcode == Opcode::s2ur;
     return is_repeatable ? values_.numbered(expression_of(instruction).add(word), unrelated)
                          : unrelated();
   }
 
   /// Whether the result stays related to the operands.
   static bool is_computation(const isa::Effects& effects) {
-    const std::string_view name = effects.mnemonic;
-    if (isa::is_simple(effects.unit)) return name != "IDP";
-    if (effects.unit == isa::Unit::uniform) return name != "ULDC" && name != "VOTEU";
-    return is_one_of(name, {"MUFU", "FRND", "F2I", "I2F", "I2FP", "F2F", "FSET", "IABS", "VIADD",
-                            "VIMNMX", "VIADDMNMX"});
+    const Opcode opcode = effects.opcode;
+    if (isa::is_simple(effects.unit)) return opcode != Opcode::idp;
+    if (effects.unit == isa::Unit::uniform)
+      return opcode != Opcode::uldc && opcode != Opcode::voteu;
+    return is_one_of(
+        opcode, {Opcode::mufu, Opcode::frnd, Opcode::f2i, Opcode::i2f, Opcode::i2fp, Opcode::f2f,
+                 Opcode::fset, Opcode::iabs, Opcode::viadd, Opcode::vimnmx, Opcode::viaddmnmx});
   }
 
   /// The instruction, with values in the place of its registers.
@@ -341,7 +342,7 @@ class ValueWalk {
   }
 
   Value computed_by(const ir::Instruction& instruction) {
-    const std::string_view name = instruction.effects.mnemonic;
+    const Opcode opcode = instruction.effects.opcode;
     Value value = values_[0];
     std::array<ValueId, 3> operands{};
     bool magic = false;
@@ -357,10 +358,11 @@ class ValueWalk {
     for_each_data_register(instruction.effects.reads, [&](Place place) { use(read(place)); });
     value.operands = operands;
     // A magic number may be given a sign by a logic instruction.
-    value.magic = magic && is_one_of(name, {"LOP3", "ULOP3", "USEL"});
-    value.quotient = is_one_of(name, {"MUFU", "FRND", "F2I"});
+    value.magic = magic && is_one_of(opcode, {Opcode::lop3, Opcode::ulop3, Opcode::usel});
+    value.quotient = is_one_of(opcode, {Opcode::mufu, Opcode::frnd, Opcode::f2i});
     value.approximate |= value.quotient;
-    value.from_fp64 |= name == "F2F" && kConvertedFormat.get(instruction.word) == kFp64Format;
+    value.from_fp64 |=
+        opcode == Opcode::f2f && kConvertedFormat.get(instruction.word) == kFp64Format;
     value.constant &= !value.approximate;
     return value;
   }

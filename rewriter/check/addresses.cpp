@@ -87,7 +87,8 @@ class AddressTracer {
       return Whereabouts{place.before, Reg(isa::kSourceA.get(copy.word)),
                          kLocalOffset.get_signed(copy.word) + 4 * word};
     }
-    const bool may_copy = copy.effects.mnemonic == "MOV" || copy.effects.mnemonic == "IMAD";
+    const bool may_copy =
+        copy.effects.opcode == isa::Opcode::mov || copy.effects.opcode == isa::Opcode::imad;
     if (!may_copy || copy.effects.reads.general_count() != 1) return std::nullopt;
     return Whereabouts{place.before, *copy.effects.reads.lowest_general()};
   }

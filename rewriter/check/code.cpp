@@ -28,7 +28,7 @@ std::string Code::describe(Index index) const {
 }
 
 bool Code::is_plain_jump(Index index) const {
-  return index < size() && instructions[index].effects.mnemonic == "BRA" &&
+  return index < size() && instructions[index].effects.opcode == isa::Opcode::bra &&
          isa::is_unconditional(instructions[index].word);
 }
 

@@ -20,8 +20,8 @@ std::array<Reg, kOperandSlots> operand_registers(const Instruction& instruction)
   const std::uint64_t form = isa::kForm.get(word);
   const Reg a = Reg(isa::kSourceA.get(word)), narrow = Reg(isa::kNarrowRegister.get(word));
   const Reg wide = form == 1 ? Reg(isa::kWideRegister.get(word)) : Reg::zero;
-  if (instruction.effects.mnemonic == "FMUL") return {a, wide, Reg::zero};
-  if (instruction.effects.mnemonic == "FADD") return {a, Reg::zero, wide};
+  if (instruction.effects.opcode == isa::Opcode::fmul) return {a, wide, Reg::zero};
+  if (instruction.effects.opcode == isa::Opcode::fadd) return {a, Reg::zero, wide};
   return form == 2 || form == 3 || form == 7 ? std::array{a, narrow, wide}
                                              : std::array{a, wide, narrow};
 }

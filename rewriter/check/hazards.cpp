@@ -224,7 +224,7 @@ class BlockTimer {
     flight_of(step).issue(versions_.original.arch, now);
     path_.clock.issue(now, new_reads, new_writes);
     path_.unseen = cycles_of(now.word) < kScoreboardDelay ? std::optional(step) : std::nullopt;
-    if (now.effects.mnemonic == "USETMAXREG") {
+    if (now.effects.opcode == isa::Opcode::usetmaxreg) {
       const auto requested = unsigned(kRequestedRegisters.get(now.word));
       registers_ = isa::is_unguarded(now.word) ? requested : std::min(requested, registers_);
     }

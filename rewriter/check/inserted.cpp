@@ -18,12 +18,12 @@ constexpr unsigned kPlainBranch = 0xe0, kPlainCall = 0xf0, kPlainAccess = 0x1008
 constexpr unsigned kStoreLocalWithUniform = 0x987;
 
 Slot data_of(const Instruction& access) {
-  return Slot(
-      (access.effects.mnemonic == "STL" ? isa::kWideRegister : isa::kDest).get(access.word));
+  return Slot((access.effects.opcode == isa::Opcode::stl ? isa::kWideRegister : isa::kDest)
+                  .get(access.word));
 }
 
-bool is_transfer(const Instruction& instruction, std::string_view mnemonic, unsigned modifiers) {
-  return instruction.effects.mnemonic == mnemonic && instruction.target != kNowhere &&
+bool is_transfer(const Instruction& instruction, isa::Opcode opcode, unsigned modifiers) {
+  return instruction.effects.opcode == opcode && instruction.target != kNowhere &&
          kFlowModifiers.get(instruction.word) == modifiers && kWarpTest.get(instruction.word) == 0;
 }
 
@@ -101,7 +101,7 @@ bool Thread::access_slot(const Instruction& instruction, std::int64_t address) {
     return false;
   }
   const Slot data = data_of(instruction);
-  if (instruction.effects.mnemonic == "STL") {
+  if (instruction.effects.opcode == isa::Opcode::stl) {
     spilled_[address] = machine[data];
   } else {
     machine.set(data, spilled_.contains(address) ? spilled_[address] : terms_.unknown());
@@ -112,7 +112,8 @@ bool Thread::access_slot(const Instruction& instruction, std::int64_t address) {
 Status Thread::run_call(Index origin) {
   const Code& code = versions_.rewritten;
   const Index call = pc;
-  if (!is_transfer(code[call], "CALL", kPlainCall) || !isa::is_unguarded(code[call].word))
+  if (!is_transfer(code[call], isa::Opcode::call, kPlainCall) ||
+      !isa::is_unguarded(code[call].word))
     return step(origin);
   FFMAFIX_CHECK(record(origin));
   for (pc = code[call].target; pc >= code.size() || code[pc].flow != Flow::return_relative;) {
@@ -121,7 +122,7 @@ Status Thread::run_call(Index origin) {
   }
   FFMAFIX_CHECK(record(origin));
   const auto address = Slot(isa::kSourceA.get(code[pc].word));
-  if (!is_transfer(code[pc], "RET", kPlainCall) || !isa::is_unguarded(code[pc].word) ||
+  if (!is_transfer(code[pc], isa::Opcode::ret, kPlainCall) || !isa::is_unguarded(code[pc].word) ||
       code[pc].target != 0 || address % 2 != 0 ||
       machine[address] != terms_.immediate(offset_of(call + 1)) ||
       machine[address + 1] != terms_.immediate(0)) {
@@ -135,7 +136,8 @@ Status Thread::run_branch(Index origin) {
   const Code& code = versions_.rewritten;
   const Index branch = pc;
   const Input vote = machine.guard(code[branch]);
-  if (!is_transfer(code[branch], "BRA", kPlainBranch) || terms_[vote.value].op != Op::any_lane)
+  if (!is_transfer(code[branch], isa::Opcode::bra, kPlainBranch) ||
+      terms_[vote.value].op != Op::any_lane)
     return step(origin);
   FFMAFIX_CHECK(record(origin));
   const Machine before = machine;
@@ -143,7 +145,7 @@ Status Thread::run_branch(Index origin) {
 
   trace_.push_back({Step::Role::fork, branch, origin});
   for (pc = code[branch].target; !code.is_plain_jump(pc);) FFMAFIX_CHECK(step(origin));
-  if (!is_transfer(code[pc], "BRA", kPlainBranch)) return step(origin);
+  if (!is_transfer(code[pc], isa::Opcode::bra, kPlainBranch)) return step(origin);
   FFMAFIX_CHECK(record(origin));
   const Index join = code[pc].target;
   const Machine taken = std::exchange(machine, before);

@@ -34,9 +34,10 @@ Status check_register_count(const Code& original, const Declaration& now) {
     return fail(fmt::format("its register count goes from {} to {}, {}", old.registers,
                             now.registers, why));
   };
-  const bool sets_own_count = std::ranges::any_of(
-      original.instructions,
-      [](const Instruction& instruction) { return instruction.effects.mnemonic == "USETMAXREG"; });
+  const bool sets_own_count =
+      std::ranges::any_of(original.instructions, [](const Instruction& instruction) {
+        return instruction.effects.opcode == isa::Opcode::usetmaxreg;
+      });
   if (now.registers < old.registers) return fault("fewer than its code uses");
   if (old.linkage != Linkage::kernel) return fault("more than its callers may have");
   if (sets_own_count) return fault("though its code counts on the old one");

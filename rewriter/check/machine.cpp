@@ -144,12 +144,12 @@ Term Machine::arithmetic(const Instruction& instruction) const {
   constexpr std::uint32_t kFloatModes = 0x1f0, kDotModes = 0x36;
   const auto modifiers = std::uint32_t(kModifiers.get(instruction.word));
   const auto [a, b, c] = sources(instruction);
-  const std::string_view mnemonic = instruction.effects.mnemonic;
-  if (mnemonic == "IDP")
+  const isa::Opcode opcode = instruction.effects.opcode;
+  if (opcode == isa::Opcode::idp)
     return {
         Op::dot_product, modifiers & kDotModes, {plain(a), plain(b), Input{c.value, c.negated}}};
-  if (mnemonic == "FFMA") return {Op::ffma, modifiers & kFloatModes, {a, b, c}};
-  return {mnemonic == "FMUL" ? Op::fmul : Op::fadd,
+  if (opcode == isa::Opcode::ffma) return {Op::ffma, modifiers & kFloatModes, {a, b, c}};
+  return {opcode == isa::Opcode::fmul ? Op::fmul : Op::fadd,
           modifiers & kFloatModes,
           {a, wide_source(instruction)}};
 }

@@ -23,8 +23,7 @@ Failure not_understood(const Code& code, Index index, std::string_view hazard) {
 
 /// nvdisasm has LDGSTS write the predicate that it only reads.
 RegisterSet results_of(const isa::Effects& effects) {
-  return effects.pipe == Pipe::global_memory && effects.mnemonic == "LDGSTS" ? RegisterSet{}
-                                                                             : effects.writes;
+  return effects.opcode == isa::Opcode::ldgsts ? RegisterSet{} : effects.writes;
 }
 
 Status check_distances(const Code& code, const Graph& graph, Index index) {

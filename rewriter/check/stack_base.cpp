@@ -25,8 +25,8 @@ std::optional<isa::UniformReg> find_stack_base(const Code& original, const Code&
   const auto base = isa::UniformReg(kUniformDest.get(first.word));
   const auto interferes = [&](const Instruction& instruction) {
     const isa::Effects& effects = instruction.effects;
-    return (effects.reads | effects.writes).contains(base) || effects.mnemonic == "LDL" ||
-           effects.mnemonic == "STL" || instruction.flow == isa::Flow::call_absolute;
+    return (effects.reads | effects.writes).contains(base) || effects.opcode == isa::Opcode::ldl ||
+           effects.opcode == isa::Opcode::stl || instruction.flow == isa::Flow::call_absolute;
   };
   const bool loads_top = kUniformDest.set(without_control(first.word), 0) == kLoadStackTop &&
                          base != isa::UniformReg::zero && first.relocation == 0 &&

@@ -75,7 +75,7 @@ class Walker {
       word = isa::with_relative_target(versions_.original.arch, word, offset_of(origin),
                                        offset_of(old.target));
     } else if (plan_.address_loads.contains(origin) ||
-               (old.relocation != 0 && old.effects.mnemonic == "MOV")) {
+               (old.relocation != 0 && old.effects.opcode == isa::Opcode::mov)) {
       word = kRelocatedValue.set(word, kRelocatedValue.get(old.word));
     } else if (is_stack_access(old)) {
       if (kLocalOffset.get_signed(word) - thread_.lowered() != kLocalOffset.get_signed(old.word))
@@ -85,7 +85,7 @@ class Walker {
     // An inserted NOP is told from the original's by its waits.
     const bool waits_as_long = (isa::kWaitMask.get(old.word) & ~isa::kWaitMask.get(now.word)) == 0;
     return without_control(word) == without_control(old.word) &&
-           (old.effects.mnemonic != "NOP" || waits_as_long);
+           (old.effects.opcode != isa::Opcode::nop || waits_as_long);
   }
 
   static bool is_stack_access(const Instruction& instruction) {
@@ -153,9 +153,9 @@ class Walker {
   }
 
   static bool may_replace(const Instruction& old, const Instruction& now) {
-    const bool is_same_unit = isa::is_ffma(old.word)
-                                  ? now.effects.mnemonic == "FADD"
-                                  : isa::is_dp4a(old.word) && now.effects.mnemonic == "IDP";
+    const bool is_same_unit =
+        isa::is_ffma(old.word) ? now.effects.opcode == isa::Opcode::fadd
+                               : isa::is_dp4a(old.word) && now.effects.opcode == isa::Opcode::idp;
     return is_same_unit && isa::kDest.get(old.word) == isa::kDest.get(now.word) &&
            kGuardBits.get(old.word) == kGuardBits.get(now.word);
   }

@@ -227,19 +227,20 @@ void half_set(Execution& x) {
 }
 
 constexpr Operation kConversionOperations[] = {
-    {"F2F", float_to_float, "F16 BF16 F32 F64 FTZ RM RP RZ H1"},
-    {"FRND", round_float, "F16 BF16 F64 FTZ FLOOR CEIL TRUNC H1"},
-    {"F2I", float_to_integer, "U8 S8 U16 S16 U32 U64 S64 F16 BF16 F64 FTZ NTZ FLOOR CEIL TRUNC H1"},
-    {"I2F", integer_to_float, "U8 S8 U16 S16 U32 U64 S64 F16 BF16 F64 RM RP RZ B1 B2 B3 H1"},
-    {"I2FP", integer_to_float, "F32 U32 S32 RZ"},
-    {"F2FP", pack_halves, "F16 BF16 F32 PACK_AB RZ"},
-    {"HADD2", half_add, "BF16_V2 F32 SAT H0_H0 H1_H1"},
-    {"HMUL2", half_multiply, "BF16_V2 SAT H0_H0 H1_H1"},
-    {"HFMA2", half_multiply_add, "MMA BF16_V2 SAT RELU H0_H0 H1_H1"},
-    {"HMNMX2", half_min_max, "BF16_V2 NAN H0_H0 H1_H1"},
-    {"HSET2", half_set,
+    {Opcode::f2f, float_to_float, "F16 BF16 F32 F64 FTZ RM RP RZ H1"},
+    {Opcode::frnd, round_float, "F16 BF16 F64 FTZ FLOOR CEIL TRUNC H1"},
+    {Opcode::f2i, float_to_integer,
+     "U8 S8 U16 S16 U32 U64 S64 F16 BF16 F64 FTZ NTZ FLOOR CEIL TRUNC H1"},
+    {Opcode::i2f, integer_to_float, "U8 S8 U16 S16 U32 U64 S64 F16 BF16 F64 RM RP RZ B1 B2 B3 H1"},
+    {Opcode::i2fp, integer_to_float, "F32 U32 S32 RZ"},
+    {Opcode::f2fp, pack_halves, "F16 BF16 F32 PACK_AB RZ"},
+    {Opcode::hadd2, half_add, "BF16_V2 F32 SAT H0_H0 H1_H1"},
+    {Opcode::hmul2, half_multiply, "BF16_V2 SAT H0_H0 H1_H1"},
+    {Opcode::hfma2, half_multiply_add, "MMA BF16_V2 SAT RELU H0_H0 H1_H1"},
+    {Opcode::hmnmx2, half_min_max, "BF16_V2 NAN H0_H0 H1_H1"},
+    {Opcode::hset2, half_set,
      "BF16_V2 BF F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T AND OR XOR H0_H0 H1_H1"},
-    {"HSETP2", half_set_predicate,
+    {Opcode::hsetp2, half_set_predicate,
      "BF16_V2 F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T AND OR XOR H0_H0 H1_H1"},
 };
 

@@ -143,9 +143,9 @@ class BlockRunner {
     auto hazard =
         warp.timing.issue(device_.program.arch(), *step, warp.paths[path].lanes, execution.active);
     if (hazard && reported_.insert(step->address).second) {
-      device_.run.hazards.push_back({std::string(device_.program.function_at(step->address)),
-                                     offset_of(step->address),
-                                     fmt::format("{} {}", step->effects.mnemonic, *hazard)});
+      device_.run.hazards.push_back(
+          {std::string(device_.program.function_at(step->address)), offset_of(step->address),
+           fmt::format("{} {}", isa::mnemonic_of(step->effects.opcode), *hazard)});
     }
     if (execution.active != 0) step->handler(execution);
     if (execution.error) return Failure(std::move(*execution.error));

@@ -30,7 +30,7 @@ bool has_variable_latency(isa::Arch arch, const Step& step) {
 
 /// The predicates that are needed at issue: the guard, and the operands of a vote or a branch.
 RegisterSet guards_of(const Step& step) {
-  if (step.effects.mnemonic == "VOTE" || step.effects.mnemonic == "BRA") {
+  if (step.effects.opcode == isa::Opcode::vote || step.effects.opcode == isa::Opcode::bra) {
     return step.effects.reads & RegisterSet::all_predicates();
   }
   const isa::Operand& guard = step.instruction.guard;
@@ -49,7 +49,7 @@ RegisterSet stale_in_cache(const Step& step) {
 }
 
 std::string name_of(const Step& step) {
-  return fmt::format("{} at {:#x}", step.effects.mnemonic, offset_of(step.address));
+  return fmt::format("{} at {:#x}", isa::mnemonic_of(step.effects.opcode), offset_of(step.address));
 }
 
 }  // namespace

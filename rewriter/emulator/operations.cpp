@@ -7,19 +7,35 @@
 namespace ffmafix::emulator {
 namespace {
 
-const Operation* find_operation(std::string_view mnemonic) {
+/// An instruction of the uniform datapath that does for a warp what another does for a thread.
+struct UniformTwin {
+  Opcode uniform, per_thread;
+};
+
+constexpr UniformTwin kUniformTwins[] = {
+    {Opcode::ubmsk, Opcode::bmsk},   {Opcode::ubrev, Opcode::brev},   {Opcode::uf2fp, Opcode::f2fp},
+    {Opcode::uflo, Opcode::flo},     {Opcode::uiadd3, Opcode::iadd3}, {Opcode::uimad, Opcode::imad},
+    {Opcode::uisetp, Opcode::isetp}, {Opcode::uldc, Opcode::ldc},     {Opcode::ulea, Opcode::lea},
+    {Opcode::ulepc, Opcode::lepc},   {Opcode::ulop3, Opcode::lop3},   {Opcode::umov, Opcode::mov},
+    {Opcode::uplop3, Opcode::plop3}, {Opcode::upopc, Opcode::popc},   {Opcode::uprmt, Opcode::prmt},
+    {Opcode::usel, Opcode::sel},     {Opcode::usgxt, Opcode::sgxt},   {Opcode::ushf, Opcode::shf},
+};
+
+const Operation* find_operation(Opcode opcode) {
+  const auto* twin = std::ranges::find(kUniformTwins, opcode, &UniformTwin::uniform);
+  if (twin != std::end(kUniformTwins)) opcode = twin->per_thread;
   for (const auto table : {integer_operations(), float_operations(), conversion_operations(),
                            memory_operations(), warp_operations(), control_operations()}) {
-    const auto row = std::ranges::find(table, mnemonic, &Operation::mnemonic);
+    const auto row = std::ranges::find(table, opcode, &Operation::opcode);
     if (row != table.end()) return &*row;
   }
-  return mnemonic.starts_with('U') ? find_operation(mnemonic.substr(1)) : nullptr;
+  return nullptr;
 }
 
 }  // namespace
 
 Handler find_handler(const isa::Instruction& instruction) {
-  const Operation* operation = find_operation(instruction.mnemonic);
+  const Operation* operation = find_operation(instruction.opcode);
   if (operation == nullptr) return nullptr;
   const std::vector<std::string> known = split(operation->modifiers, ' ');
   const auto is_known = [&](const std::string& word) {

@@ -6,9 +6,11 @@
 
 namespace ffmafix::emulator {
 
+using isa::Opcode;
+
 /// One kind of instruction. The uniform datapath's twins, such as UIADD3, share their rows.
 struct Operation {
-  std::string_view mnemonic;
+  Opcode opcode;
   Handler handler;
   /// The modifiers and operand suffixes that it implements or may ignore, separated by spaces.
   std::string_view modifiers;

@@ -42,7 +42,7 @@ std::optional<std::uint64_t> special_register(const Execution& x, std::string_vi
 void read_special_register(Execution& x) {
   const std::string& name = x.operand(1).text;
   if (!special_register(x, name, 0)) return x.unsupported();
-  if (x.step.instruction.mnemonic == "CS2R" && !x.has("32")) {
+  if (x.step.instruction.opcode == isa::Opcode::cs2r && !x.has("32")) {
     return x.write(0, [&](unsigned l) { return *special_register(x, name, l); });
   }
   x.write(0, [&](unsigned l) { return std::uint32_t(*special_register(x, name, l)); });
@@ -104,15 +104,15 @@ void set_register_limit(Execution& x) {
 }
 
 constexpr Operation kWarpOperations[] = {
-    {"S2R", read_special_register, ""},
-    {"S2UR", read_special_register, ""},
-    {"CS2R", read_special_register, "32"},
-    {"VOTE", vote, "ALL ANY EQ"},
-    {"VOTEU", vote, "ALL ANY EQ"},
-    {"SHFL", shuffle, "IDX UP DOWN BFLY"},
-    {"MATCH", match, "ANY ALL U64"},
-    {"REDUX", reduce, "SUM MIN MAX OR XOR S32"},
-    {"USETMAXREG", set_register_limit, "TRY_ALLOC DEALLOC CTAPOOL"},
+    {Opcode::s2r, read_special_register, ""},
+    {Opcode::s2ur, read_special_register, ""},
+    {Opcode::cs2r, read_special_register, "32"},
+    {Opcode::vote, vote, "ALL ANY EQ"},
+    {Opcode::voteu, vote, "ALL ANY EQ"},
+    {Opcode::shfl, shuffle, "IDX UP DOWN BFLY"},
+    {Opcode::match, match, "ANY ALL U64"},
+    {Opcode::redux, reduce, "SUM MIN MAX OR XOR S32"},
+    {Opcode::usetmaxreg, set_register_limit, "TRY_ALLOC DEALLOC CTAPOOL"},
 };
 
 }  // namespace

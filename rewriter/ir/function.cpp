@@ -47,7 +47,7 @@ isa::RegisterSet counted_registers(const Function& function) {
 
 std::optional<unsigned> register_count_set_by(const Instruction& instruction) {
   constexpr isa::Field kCount{32, 10};
-  if (instruction.effects.mnemonic != "USETMAXREG") return std::nullopt;
+  if (instruction.effects.opcode != isa::Opcode::usetmaxreg) return std::nullopt;
   return kCount.get(instruction.word);
 }
 

@@ -5,4 +5,17 @@ set(table "${CMAKE_CURRENT_SOURCE_DIR}/tables/opcodes.txt")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
 file(READ "${table}" table_text)
 file(CONFIGURE OUTPUT opcodes.inc CONTENT "R\"table(@table_text@)table\"\n" @ONLY)
-target_include_directories(ffmafix_rewriter_isa PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+
+# Its mnemonics, in alphabetical order, become the enum Opcode and the names of its values.
+string(REGEX MATCHALL "\n  text [A-Z0-9_]+" mnemonics "${table_text}")
+list(TRANSFORM mnemonics REPLACE "\n  text " "")
+list(REMOVE_DUPLICATES mnemonics)
+list(SORT mnemonics)
+list(TRANSFORM mnemonics TOLOWER OUTPUT_VARIABLE enumerators)
+list(TRANSFORM enumerators REPLACE "^break$" "break_")
+list(JOIN enumerators ",\n" enumerators)
+list(JOIN mnemonics "\",\n\"" mnemonics)
+file(CONFIGURE OUTPUT opcode_enumerators.inc CONTENT "@enumerators@\n" @ONLY)
+file(CONFIGURE OUTPUT opcode_mnemonics.inc CONTENT "\"@mnemonics@\"\n" @ONLY)
+
+target_include_directories(ffmafix_rewriter_isa PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")

@@ -42,7 +42,7 @@ Unit unit_as_scheduled(Unit unit, Word word) {
 std::optional<Effects> decode_effects(Arch arch, Word word) {
   const Form* form = find_form(arch, word);
   if (form == nullptr) return std::nullopt;
-  Effects effects{form->mnemonic, unit_as_scheduled(form->unit, word), form->pipe};
+  Effects effects{form->opcode, unit_as_scheduled(form->unit, word), form->pipe};
   insert(effects.reads, form->has_uniform_guard ? NumberKind::uniform_pred : NumberKind::pred,
          kGuard.get(word), 1);
   for (const Use& use : form->uses) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "rewriter/isa/arch.hpp"
+#include "rewriter/isa/opcode.hpp"
 #include "rewriter/isa/registers.hpp"
 #include "rewriter/isa/word.hpp"
 
@@ -55,7 +55,7 @@ constexpr bool is_arithmetic(Pipe pipe) { return pipe < Pipe::shared_memory; }
 /// What an instruction reads and writes, with every register of a wide or implicit operand. A call
 /// or a return has only the operands that it names; calling conventions belong to the analysis.
 struct Effects {
-  std::string_view mnemonic;  ///< without modifiers: "LDG"
+  Opcode opcode = Opcode::nop;
   Unit unit = Unit::control;
   Pipe pipe = Pipe::other;
   RegisterSet reads;   ///< the guard included

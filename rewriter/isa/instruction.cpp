@@ -44,9 +44,9 @@ class Builder {
     operand.text += spell_number(kind, value);
   }
 
-  Instruction finish(std::string_view mnemonic, Operand guard) && {
+  Instruction finish(Opcode opcode, Operand guard) && {
     for (Operand& operand : operands_) read_decorations(operand);
-    return {mnemonic, dotted_words(head_), std::move(guard), std::move(operands_)};
+    return {opcode, dotted_words(head_), std::move(guard), std::move(operands_)};
   }
 
  private:
@@ -124,7 +124,7 @@ std::optional<Instruction> decode(Arch arch, Word word) {
       return std::nullopt;
     }
   }
-  return std::move(builder).finish(form->mnemonic, guard_of(*form, word));
+  return std::move(builder).finish(form->opcode, guard_of(*form, word));
 }
 
 }  // namespace ffmafix::isa

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "rewriter/isa/arch.hpp"
+#include "rewriter/isa/opcode.hpp"
 #include "rewriter/isa/registers.hpp"
 #include "rewriter/isa/word.hpp"
 
@@ -45,7 +46,7 @@ struct Operand {
 
 /// An instruction by nvdisasm's names, without its aliases: IMAD.MOV is an IMAD.
 struct Instruction {
-  std::string_view mnemonic;
+  Opcode opcode = Opcode::nop;
   std::vector<std::string> modifiers;  ///< in order and without dots: "E", "128"
   Operand guard;                       ///< a `pred` or a `uniform_pred`
   /// All of them, also those that nvdisasm leaves out at their default, so positions are fixed.

@@ -18,18 +18,19 @@ using Operands = std::vector<std::string>;
 /// Bits that nvdisasm does not print and ptxas sets all the same: operands that only some forms
 /// have, at their neutral values.
 struct IdleBits {
-  std::string_view mnemonic, ones;
+  Opcode opcode;
+  std::string_view ones;
 };
 
 constexpr IdleBits kIdleBits[] = {
-    {"IADD3", "77-80,87-90"}, {"UIADD3", "77-80,87-90"}, {"IMAD", "81-83,87-90"},
-    {"UIMAD", "81-83,87-90"}, {"LEA", "64-71,87-90"},    {"ULEA", "64-69,87-90"},
-    {"ISETP", "68-70"},       {"UISETP", "68-70"},       {"MATCH", "81-83"},
-    {"USETMAXREG", "81-83"},  {"F2FP", "64-71"},
+    {Opcode::iadd3, "77-80,87-90"}, {Opcode::uiadd3, "77-80,87-90"}, {Opcode::imad, "81-83,87-90"},
+    {Opcode::uimad, "81-83,87-90"}, {Opcode::lea, "64-71,87-90"},    {Opcode::ulea, "64-69,87-90"},
+    {Opcode::isetp, "68-70"},       {Opcode::uisetp, "68-70"},       {Opcode::match, "81-83"},
+    {Opcode::usetmaxreg, "81-83"},  {Opcode::f2fp, "64-71"},
 };
 
-Word idle_bits(std::string_view mnemonic) {
-  const auto* row = std::ranges::find(kIdleBits, mnemonic, &IdleBits::mnemonic);
+Word idle_bits(Opcode opcode) {
+  const auto* row = std::ranges::find(kIdleBits, opcode, &IdleBits::opcode);
   return row == std::end(kIdleBits) ? 0 : BitList(row->ones).mask();
 }
 
@@ -98,7 +99,8 @@ std::vector<Operands> with_zero_terms(const Operands& operands, const Form& form
   for (std::size_t i = 0, addresses = 0; i < operands.size() && addresses < kMostAddresses; ++i) {
     if (!contains(operands[i], "[") || !contains(operands[i], "]")) continue;
     also_insert(i, ']', 0, {"+0x0"});
-    if (form.mnemonic == "LDGSTS" && contains(operands[i], ".64")) also_insert(i, '.', 3, {"+URZ"});
+    if (form.opcode == Opcode::ldgsts && contains(operands[i], ".64"))
+      also_insert(i, '.', 3, {"+URZ"});
     if (!contains(operands[i], "[R")) also_insert(i, '[', 1, {"RZ+", "RZ.64+", "RZ.U32+"});
     ++addresses;
   }
@@ -125,7 +127,7 @@ std::vector<Operands> with_defaults(const Operands& operands, const Form& form) 
 std::optional<Word> match_form(const Form& form, const std::string& head, const Operands& operands,
                                std::int64_t offset) {
   const std::vector<Piece> pieces = read_pieces(form.text);
-  const Draft start{form.pattern | (idle_bits(form.mnemonic) & ~form.mask), form.mask};
+  const Draft start{form.pattern | (idle_bits(form.opcode) & ~form.mask), form.mask};
   for (const Operands& written_out : with_zero_terms(operands, form)) {
     for (const Operands& complete : with_defaults(written_out, form)) {
       const std::string text = head + ' ' + join(complete, ",");
@@ -184,11 +186,12 @@ std::optional<Word> read_instruction(Arch arch, std::string_view text, std::int6
     operands.back() += " 0x0";
   }
   if (!control) return std::nullopt;
+  const std::optional<Opcode> opcode = opcode_named(head.substr(0, head.find('.')));
   // From the last, so that a default that is put back is an immediate rather than RZ.
   const std::span<const Form> forms = forms_of(arch);
   for (std::size_t i = forms.size(); i-- > 0;) {
     const Form& form = forms[i];
-    if (form.mnemonic != std::string_view(head).substr(0, head.find('.'))) continue;
+    if (form.opcode != opcode) continue;
     const std::optional<Word> guard = read_guard(guard_text, form);
     const std::optional<Word> word = match_form(form, head, operands, offset);
     if (guard && word) return *control | *guard | *word;

@@ -18,7 +18,7 @@ void replace(std::string& text, std::string_view part, std::string_view with) {
 /// Drops the terms of an address that are zero, unless nothing else would be left.
 std::string tidy_address(const Instruction& instruction, std::string text) {
   replace(text, "+0x0]", "]");
-  if (instruction.mnemonic == "LDGSTS") replace(text, "+URZ", "");
+  if (instruction.opcode == Opcode::ldgsts) replace(text, "+URZ", "");
   if (instruction.has("E") && contains(text, "[RZ.U32")) return text;
   const std::size_t base = text.find("[RZ"), plus = text.find('+', base);
   if (plus != std::string::npos) text.erase(base + 1, plus - base);
@@ -94,8 +94,8 @@ std::string print(Arch arch, Word word, std::int64_t offset, const TargetNamer& 
     return fmt::format(".word {:#018x} {:#018x} ;", std::uint64_t(word), std::uint64_t(word >> 64));
   }
   std::string text = is_unguarded(word) ? "" : '@' + instruction->guard.text + ' ';
-  text += instruction->mnemonic;
-  if (instruction->mnemonic == "IMAD") text += imad_alias(*instruction);
+  text += mnemonic_of(instruction->opcode);
+  if (instruction->opcode == Opcode::imad) text += imad_alias(*instruction);
   for (const std::string& modifier : instruction->modifiers) text += '.' + modifier;
 
   const Form& form = *find_form(arch, word);

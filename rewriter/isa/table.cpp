@@ -42,7 +42,7 @@ void read_property(std::string_view line, Form& form) {
   const std::string_view keyword = take_until(line, ' ');
   if (keyword == "text") {
     form.text = line;
-    form.mnemonic = line.substr(0, line.find_first_of(".< "));
+    form.opcode = opcode_named(line.substr(0, line.find_first_of(".< "))).value();
   } else if (keyword == "omit") {
     std::string_view range = take_until(line, ' ');
     const std::size_t first = read_integer(take_until(range, '-'));

@@ -26,7 +26,7 @@ struct Omission {
 /// The words of one opcode that have the same operands: a block of tables/opcodes.txt.
 struct Form {
   Word mask = 0, pattern = 0;  ///< a word has this form if `(word & mask) == pattern`
-  std::string_view mnemonic;
+  Opcode opcode = Opcode::nop;
   std::string_view text;  ///< for `read_pieces`
   std::vector<Omission> omissions;
   bool has_uniform_guard = false;

@@ -1,71 +1,77 @@
 #include "rewriter/isa/units.hpp"
 
-#include <string>
-
 namespace ffmafix::isa {
 namespace {
 
 struct TimingRow {
   Unit unit;
   Pipe pipe;
-  std::string_view mnemonics;  // each between spaces
+  std::vector<Opcode> opcodes;
 };
 
-// Fixed or variable is as ptxas has it: it gives scoreboards to the latter. A mnemonic without a
+// Fixed or variable is as ptxas has it: it gives scoreboards to the latter. An opcode without a
 // row is Unit::control, across which nothing moves.
-constexpr TimingRow kTimings[] = {
-    {Unit::fp32, Pipe::fp32, " FFMA FMUL FADD "},
-    {Unit::fixed, Pipe::fp32, " FSWZADD "},
-    {Unit::imad, Pipe::imad, " IMAD IDP "},
-    {Unit::fixed, Pipe::imad, " VIADD "},
-    {Unit::fixed, Pipe::imad_wide, " IMAD.WIDE IMAD.HI "},
-    {Unit::alu, Pipe::alu, " LOP3 SEL FSEL FSETP ISETP PRMT MOV IADD3 SHF LEA FMNMX IMNMX PLOP3 "},
-    {Unit::fixed, Pipe::alu,
-     " BMSK F2FP F2IP FSET I2FP I2I I2IP IABS P2R R2P SGXT VABSDIFF VABSDIFF4 VIADDMNMX VIMNMX"
-     " VIMNMX3 "},
-    {Unit::fixed, Pipe::fp16, " HADD2 HFMA2 HMNMX2 HMUL2 HSET2 HSETP2 VHMNMX "},
-    {Unit::fixed, Pipe::fp16_mma, " HFMA2.MMA "},
-    {Unit::fixed, Pipe::vote, " VOTE "},
-    {Unit::fixed, Pipe::nop, " NOP "},
-    {Unit::fixed, Pipe::other, " CS2R "},
-    {Unit::uniform, Pipe::uniform,
-     " UBMSK UBREV UCLEA UF2FP UFLO UIADD3 UIMAD UISETP ULEA ULOP3 UP2UR UPLOP3 UPOPC UPRMT UR2UP"
-     " USEL USGXT USHF "},
-    {Unit::uniform, Pipe::uniform_move, " ULDC UMOV VOTEU "},
-    {Unit::uniform, Pipe::to_uniform, " R2UR "},
-    {Unit::fp64, Pipe::fp64, " DADD DFMA DMUL DSETP "},
-    {Unit::tensor, Pipe::tensor, " BMMA DMMA HMMA IMMA QMMA "},
-    {Unit::warpgroup, Pipe::warpgroup, " BGMMA HGMMA IGMMA QGMMA "},
-    {Unit::variable, Pipe::shared_memory, " ATOMS LDS LDSM MOVM SHFL STAS STS STSM "},
-    {Unit::variable, Pipe::global_memory,
-     " ATOM ATOMG LD LDG LDGMC LDGSTS LDL QSPC RED REDAS REDG ST STG STL "},
-    {Unit::control, Pipe::global_memory, " LDGDEPBAR "},
-    {Unit::variable, Pipe::constant_memory, " LDC "},
-    {Unit::variable, Pipe::texture,
-     " FOOTPRINT SUATOM SULD SUQUERY SURED SUST TEX TLD TLD4 TMML TXD TXQ "},
-    {Unit::variable, Pipe::special_function, " BREV F2F F2I FCHK FLO FRND I2F MUFU POPC "},
-    {Unit::variable, Pipe::special_register, " S2R S2UR "},
-    {Unit::variable, Pipe::other, " MATCH REDUX "},
-    {Unit::control, Pipe::barrier, " BAR MEMBAR "},
-    {Unit::control, Pipe::branch, " BRA BREAK BRX BRXU CALL EXIT RET "},
-};
-
-std::string_view timed_name(const Form& form) {
-  for (const std::string_view name : {"IMAD.WIDE", "IMAD.HI", "HFMA2.MMA"}) {
-    if (form.text.starts_with(name)) return name;
-  }
-  return form.mnemonic;
+std::span<const TimingRow> timing_rows() {
+  using enum Opcode;
+  static const TimingRow rows[] = {
+      {Unit::fp32, Pipe::fp32, {ffma, fmul, fadd}},
+      {Unit::fixed, Pipe::fp32, {fswzadd}},
+      {Unit::imad, Pipe::imad, {imad, idp}},
+      {Unit::fixed, Pipe::imad, {viadd}},
+      {Unit::alu,
+       Pipe::alu,
+       {lop3, sel, fsel, fsetp, isetp, prmt, mov, iadd3, shf, lea, fmnmx, imnmx, plop3}},
+      {Unit::fixed,
+       Pipe::alu,
+       {bmsk, f2fp, f2ip, fset, i2fp, i2i, i2ip, iabs, p2r, r2p, sgxt, vabsdiff, vabsdiff4,
+        viaddmnmx, vimnmx, vimnmx3}},
+      {Unit::fixed, Pipe::fp16, {hadd2, hfma2, hmnmx2, hmul2, hset2, hsetp2, vhmnmx}},
+      {Unit::fixed, Pipe::vote, {vote}},
+      {Unit::fixed, Pipe::nop, {nop}},
+      {Unit::fixed, Pipe::other, {cs2r}},
+      {Unit::uniform,
+       Pipe::uniform,
+       {ubmsk, ubrev, uclea, uf2fp, uflo, uiadd3, uimad, uisetp, ulea, ulop3, up2ur, uplop3, upopc,
+        uprmt, ur2up, usel, usgxt, ushf}},
+      {Unit::uniform, Pipe::uniform_move, {uldc, umov, voteu}},
+      {Unit::uniform, Pipe::to_uniform, {r2ur}},
+      {Unit::fp64, Pipe::fp64, {dadd, dfma, dmul, dsetp}},
+      {Unit::tensor, Pipe::tensor, {bmma, dmma, hmma, imma, qmma}},
+      {Unit::warpgroup, Pipe::warpgroup, {bgmma, hgmma, igmma, qgmma}},
+      {Unit::variable, Pipe::shared_memory, {atoms, lds, ldsm, movm, shfl, stas, sts, stsm}},
+      {Unit::variable,
+       Pipe::global_memory,
+       {atom, atomg, ld, ldg, ldgmc, ldgsts, ldl, qspc, red, redas, redg, st, stg, stl}},
+      {Unit::control, Pipe::global_memory, {ldgdepbar}},
+      {Unit::variable, Pipe::constant_memory, {ldc}},
+      {Unit::variable,
+       Pipe::texture,
+       {footprint, suatom, suld, suquery, sured, sust, tex, tld, tld4, tmml, txd, txq}},
+      {Unit::variable, Pipe::special_function, {brev, f2f, f2i, fchk, flo, frnd, i2f, mufu, popc}},
+      {Unit::variable, Pipe::special_register, {s2r, s2ur}},
+      {Unit::variable, Pipe::other, {match, redux}},
+      {Unit::control, Pipe::barrier, {bar, membar}},
+      {Unit::control, Pipe::branch, {bra, break_, brx, brxu, call, exit, ret}},
+  };
+  return rows;
 }
+
+/// Forms that a modifier sends to another pipe than their opcode's. They have a fixed latency.
+constexpr std::pair<std::string_view, Pipe> kPipesByModifier[] = {
+    {"IMAD.WIDE", Pipe::imad_wide}, {"IMAD.HI", Pipe::imad_wide}, {"HFMA2.MMA", Pipe::fp16_mma}};
 
 }  // namespace
 
 void set_timing(Form& form) {
-  const std::string key = ' ' + std::string(timed_name(form)) + ' ';
-  for (const TimingRow& row : kTimings) {
-    if (row.mnemonics.find(key) == std::string_view::npos) continue;
+  for (const TimingRow& row : timing_rows()) {
+    if (std::ranges::find(row.opcodes, form.opcode) == row.opcodes.end()) continue;
     form.unit = row.unit;
     form.pipe = row.pipe;
-    return;
+  }
+  for (const auto& [start, pipe] : kPipesByModifier) {
+    if (!form.text.starts_with(start)) continue;
+    form.unit = Unit::fixed;
+    form.pipe = pipe;
   }
 }
 

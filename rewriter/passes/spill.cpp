@@ -76,8 +76,9 @@ SpillArea::SpillArea(const ir::Function& function)
   for (const ir::Block& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
       const isa::Effects& effects = instruction.effects;
-      cost[isa::kWriteBarrier.get(instruction.word)] +=
-          effects.mnemonic.starts_with("LDG") ? 64 : 1;
+      using enum isa::Opcode;
+      const bool loads_global = isa::is_one_of(effects.opcode, {ldg, ldgsts, ldgdepbar, ldgmc});
+      cost[isa::kWriteBarrier.get(instruction.word)] += loads_global ? 64 : 1;
       ++cost[isa::kReadBarrier.get(instruction.word)];
       if (effects.unit == isa::Unit::warpgroup) spillable_ -= effects.reads | effects.writes;
     }

@@ -11,8 +11,8 @@ constexpr std::uint32_t kStackTopAt = 0x28;
 constexpr unsigned kFirstUniformRegister = 4;
 
 bool may_use_stack(const ir::Instruction& instruction) {
-  const std::string_view name = instruction.effects.mnemonic;
-  return name == "LDL" || name == "STL" || instruction.flow == isa::Flow::call_absolute ||
+  return isa::is_one_of(instruction.effects.opcode, {isa::Opcode::ldl, isa::Opcode::stl}) ||
+         instruction.flow == isa::Flow::call_absolute ||
          instruction.flow == isa::Flow::call_pointer;
 }
 
@@ -25,7 +25,7 @@ bool has_stack_pointer(const ir::Function& function) {
     if (isa::is_ffma(instruction.word) || isa::is_dp4a(instruction.word)) break;
     if (!instruction.effects.writes.contains(isa::Reg::stack_pointer)) continue;
     const auto moved = isa::moved_value(instruction.word);
-    const bool loads_constant = instruction.effects.mnemonic == "LDC" ||
+    const bool loads_constant = instruction.effects.opcode == isa::Opcode::ldc ||
                                 (moved && moved->kind == isa::Source::Kind::constant);
     return loads_constant && kConstant.get(instruction.word) == kStackTopAt / 4;
   }

@@ -54,7 +54,7 @@ static_assert(std::size(kPipeNames) == unsigned(Pipe::other) + 1);
 /// Each shape and type of a tensor instruction takes its own time.
 std::string tensor_name(isa::Arch arch, isa::Word word) {
   const isa::Instruction instruction = isa::decode(arch, word).value();
-  std::string name(instruction.mnemonic);
+  std::string name(isa::mnemonic_of(instruction.opcode));
   for (const std::string& modifier : instruction.modifiers) {
     if (std::isdigit(modifier[0]) != 0 || modifier == "SP" || modifier == "F16" ||
         modifier == "F32" || modifier == "TF32" || modifier.starts_with("STEP")) {

@@ -50,7 +50,7 @@ bool accesses_memory(std::string_view mnemonic) {
 
 Cost cost_of(Arch arch, const isa::Effects& effects) {
   const Intervals& intervals = *std::ranges::find(kIntervals, arch, &Intervals::arch);
-  const std::string_view name = effects.mnemonic;
+  const std::string_view name = isa::mnemonic_of(effects.opcode);
   const unsigned fp32 = isa::fp32_interval(arch);
   if (effects.unit == Unit::fp32) return {Pipe::fp32, fp32};
   // A full-rate FP32 pipe is two halves, of which one also multiplies integers.
@@ -89,7 +89,7 @@ struct Step {
         sources(sources_by_slot(instruction)),
         waits(isa::kWaitMask.get(word)),
         is_queued(instruction.effects.unit == Unit::variable),
-        is_barrier(instruction.effects.mnemonic == "BAR") {}
+        is_barrier(instruction.effects.opcode == isa::Opcode::bar) {}
 
   isa::Word word;
   Cost cost;

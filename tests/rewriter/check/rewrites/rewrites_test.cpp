@@ -131,14 +131,15 @@ TEST(PlantedFaults, InSpillsWithoutAStackPointerAreCaughtOrHarmless) {
   unsigned refused = 0;
   // Every bit below the control bits, of each instruction that names the stack.
   for (unsigned bit = 0; bit < isa::kControl.first; ++bit) {
-    for (const std::string_view mnemonic : {"ULDC", "STL", "LDL"}) {
+    for (const isa::Opcode opcode : {isa::Opcode::uldc, isa::Opcode::stl, isa::Opcode::ldl}) {
       bool is_first = true;
       const Bytes faulty = test::with_each_word(rewritten, [&](isa::Word word) {
-        const bool named = isa::decode_effects(isa::Arch::sm_80, word)->mnemonic == mnemonic;
+        const bool named = isa::decode_effects(isa::Arch::sm_80, word)->opcode == opcode;
         return named && std::exchange(is_first, false) ? word ^ isa::Word{1} << bit : word;
       });
       if (verify(original, faulty)) {
-        EXPECT_EQ(harm_of(faulty, rewritten, launch), "") << mnemonic << " bit " << bit;
+        EXPECT_EQ(harm_of(faulty, rewritten, launch), "")
+            << isa::mnemonic_of(opcode) << " bit " << bit;
       } else {
         ++refused;
       }

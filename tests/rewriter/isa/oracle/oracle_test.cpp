@@ -52,18 +52,17 @@ const WordKinds& compiled_words() {
 std::string show(const Line& line) { return fmt::format("{:032x} {}", line.word, line.text); }
 
 /// nvdisasm follows these, or charts a calling convention for them.
-bool changes_flow(std::string_view mnemonic) {
-  static const std::set<std::string_view> names = {
-      "BPT",  "BRA", "BREAK", "BRX",  "BRXU", "BSSY", "BSYNC", "CALL",
-      "EXIT", "JMP", "JMX",   "JMXU", "KILL", "RET",  "RTT",   "WARPSYNC"};
-  return names.contains(mnemonic);
+bool changes_flow(Opcode opcode) {
+  using enum Opcode;
+  return is_one_of(opcode, {bpt, bra, break_, brx, brxu, bssy, bsync, call, exit, jmp, jmx, jmxu,
+                            kill, ret, rtt, warpsync});
 }
 
 /// nvdisasm does not chart the predicates where they move as one register.
-RegisterSet uncharted(std::string_view mnemonic) {
+RegisterSet uncharted(Opcode opcode) {
   RegisterSet registers;
-  if (mnemonic == "P2R" || mnemonic == "R2P") registers = RegisterSet::all_predicates();
-  for (unsigned i = 0; i < 7 && (mnemonic == "UP2UR" || mnemonic == "UR2UP"); ++i)
+  if (opcode == Opcode::p2r || opcode == Opcode::r2p) registers = RegisterSet::all_predicates();
+  for (unsigned i = 0; i < 7 && (opcode == Opcode::up2ur || opcode == Opcode::ur2up); ++i)
     registers.insert(UniformPred(i));
   return registers;
 }
@@ -74,9 +73,9 @@ bool is_charted_oddly(Arch arch, const Line& line) {
   const auto reserved = RegisterSet::of(UniformReg{0}, UniformReg{1}, UniformReg{2}, UniformReg{3});
   const Effects effects = decode_effects(arch, line.word).value_or(Effects{});
   return (effects.reads | effects.writes).intersects(reserved) ||
-         (effects.mnemonic == "SYNCS" && contains(line.text, "UR60")) ||
-         (effects.mnemonic == "ULDC" && contains(line.text, ", [0x")) ||
-         (effects.mnemonic == "VIMNMX" && Field{81, 3}.get(line.word) == 7);
+         (effects.opcode == Opcode::syncs && contains(line.text, "UR60")) ||
+         (effects.opcode == Opcode::uldc && contains(line.text, ", [0x")) ||
+         (effects.opcode == Opcode::vimnmx && Field{81, 3}.get(line.word) == 7);
 }
 
 class AgainstNvdisasm : public testing::TestWithParam<Arch> {
@@ -94,7 +93,7 @@ class AgainstNvdisasm : public testing::TestWithParam<Arch> {
     std::erase_if(lines, [](const Line& line) {
       const std::optional<Effects> effects = decode_effects(GetParam(), line.word);
       EXPECT_TRUE(effects) << "not decoded: " << show(line);
-      return !effects || changes_flow(effects->mnemonic);
+      return !effects || changes_flow(effects->opcode);
     });
     std::vector<Word> words;
     words.reserve(lines.size());
@@ -103,7 +102,7 @@ class AgainstNvdisasm : public testing::TestWithParam<Arch> {
     ASSERT_EQ(marks.size(), lines.size());
     for (std::size_t i = 0; i < lines.size(); ++i) {
       const Effects effects = decode_effects(GetParam(), words[i]).value();
-      const RegisterSet ignored = uncharted(effects.mnemonic);
+      const RegisterSet ignored = uncharted(effects.opcode);
       EXPECT_TRUE(effects.reads - ignored == marks[i].reads - ignored)
           << "other reads: " << show(lines[i]) << print(effects.reads) << ", not "
           << print(marks[i].reads);
