@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewriter/isa/latency.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::analysis {
 namespace {
@@ -20,9 +21,10 @@ bool finishes_late(isa::Arch arch, const ir::Instruction& instruction) {
     case Unit::variable:
     case Unit::warpgroup: return true;
     case Unit::control: return instruction.effects.pipe != isa::Pipe::branch;
-    case Unit::fp64: return arch != isa::Arch::sm_90;
+    case Unit::fp64: return isa::facts_of(arch).fp64_has_scoreboards;
     case Unit::tensor:
-      return arch <= isa::Arch::sm_75 || instruction.effects.opcode == isa::Opcode::dmma;
+      return isa::facts_of(arch).tensor_has_scoreboards ||
+             instruction.effects.opcode == isa::Opcode::dmma;
     default: return false;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rewriter/isa/target_facts.hpp"
 #include "rewriter/support/bytes.hpp"
 
 namespace ffmafix::analysis {
@@ -19,17 +20,12 @@ unsigned largest_count_for(unsigned warps) {
   return std::min(kMaxCount, kRegistersPerLane / warps / kUnit * kUnit);
 }
 
-unsigned resident_warp_limit(isa::Arch arch) {
-  if (arch == isa::Arch::sm_75) return 8;
-  return arch == isa::Arch::sm_86 || arch == isa::Arch::sm_89 ? 12 : 16;
-}
-
 }  // namespace
 
 unsigned RegisterLimits::next_step() const { return std::min(largest, free_of_cost + kUnit); }
 
 unsigned resident_warps(isa::Arch arch, unsigned count) {
-  return std::min(warps_per_partition(count), resident_warp_limit(arch));
+  return std::min(warps_per_partition(count), isa::facts_of(arch).most_resident_warps);
 }
 
 RegisterLimits register_limits(const ir::Function& function) {

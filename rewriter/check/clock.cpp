@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewriter/check/flight.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -47,7 +48,9 @@ Cycle Clock::latency(Slot slot, Unit reader, bool is_guard) const {
   if (is_predicate(slot))
     return writer == Unit::alu && reader == Unit::alu && !is_guard ? kWithinPipe : kToGuard;
   if (!is_quick(writer) && writer != Unit::control) return reach_of(writer, slot);
-  if (!is_quick(reader)) return arch_ <= isa::Arch::sm_75 ? kToSlowUnitBeforeAmpere : kToSlowUnit;
+  if (!is_quick(reader))
+    return isa::facts_of(arch_).latencies == isa::Latencies::volta ? kToSlowUnitBeforeAmpere
+                                                                   : kToSlowUnit;
   return is_quick(writer) && (writer == Unit::alu) == (reader == Unit::alu) ? kWithinPipe
                                                                             : kAcrossPipes;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rewriter/isa/target_facts.hpp"
+
 namespace ffmafix::check {
 
 using isa::kScoreboards;
@@ -15,8 +17,8 @@ bool finishes_late(isa::Arch arch, const Instruction& instruction) {
   const Unit unit = instruction.effects.unit;
   return unit == Unit::variable || unit == Unit::warpgroup ||
          (unit == Unit::control && instruction.flow == isa::Flow::next) ||
-         (unit == Unit::fp64 && arch != isa::Arch::sm_90) ||
-         (unit == Unit::tensor && arch <= isa::Arch::sm_75);
+         (unit == Unit::fp64 && isa::facts_of(arch).fp64_has_scoreboards) ||
+         (unit == Unit::tensor && isa::facts_of(arch).tensor_has_scoreboards);
 }
 
 void Flight::sum_up() {

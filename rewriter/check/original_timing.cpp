@@ -6,6 +6,7 @@
 #include "rewriter/check/flight.hpp"
 #include "rewriter/isa/print.hpp"
 #include "rewriter/isa/shortest_distance.hpp"
+#include "rewriter/isa/target_facts.hpp"
 #include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::check {
@@ -119,10 +120,10 @@ class Queues {
   }
 
   static bool is_queued(isa::Arch arch, const Instruction& instruction) {
-    // On sm_90 ptxas gives DMMA a scoreboard, but leaves out the wait if enough time has passed.
-    if (instruction.effects.pipe == Pipe::tensor && arch == isa::Arch::sm_90) return false;
+    const isa::TargetFacts& facts = isa::facts_of(arch);
+    if (instruction.effects.pipe == Pipe::tensor && facts.dmma_wait_is_optional) return false;
     return instruction.effects.unit == isa::Unit::variable ||
-           (instruction.effects.unit == isa::Unit::fp64 && arch != isa::Arch::sm_90) ||
+           (instruction.effects.unit == isa::Unit::fp64 && facts.fp64_has_scoreboards) ||
            isa::kWriteBarrier.get(instruction.word) != isa::kNoBarrier ||
            isa::kReadBarrier.get(instruction.word) != isa::kNoBarrier;
   }

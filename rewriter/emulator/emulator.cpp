@@ -7,6 +7,7 @@
 
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/emulator/execution.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::emulator {
 namespace {
@@ -21,11 +22,6 @@ constexpr std::size_t kBlockSizeAt = 0x00, kGridSizeAt = 0x0c, kSharedWindowAt =
                       kLocalWindowAt = 0x20, kStackTopAt = 0x28, kDynamicSharedAt = 0x2c;
 /// Code built with -G reaches `__constant__` variables, which are bank 3, by a generic address.
 constexpr unsigned kVariablesBank = 3;
-constexpr std::size_t variables_address_at(isa::Arch arch) {
-  return arch >= isa::Arch::sm_90 ? 0xd0 : 0x50;
-}
-/// On sm_90 a kernel's shared memory begins after a part that the driver reserves.
-constexpr std::uint32_t kReservedSharedBytes = 1024;
 
 /// Fills constant bank 0. Returns the address of each argument that is a buffer.
 Result<std::vector<std::uint64_t>> pass_arguments(const Device& device) {
@@ -36,7 +32,7 @@ Result<std::vector<std::uint64_t>> pass_arguments(const Device& device) {
     addresses.push_back(argument.is_buffer ? device.memory.add(argument.data) : 0);
   }
   const std::span<std::uint8_t> bank = device.memory.region(device.program.bank(0));
-  const std::size_t variables_at = variables_address_at(device.program.arch());
+  const std::size_t variables_at = isa::facts_of(device.program.arch()).variables_address_at;
   if (!slice(bank, variables_at, 8)) return cubin::damaged("a kernel has no constant bank");
   store(bank, variables_at, device.program.bank(kVariablesBank));
   store(bank, kBlockSizeAt, launch.block);
@@ -82,7 +78,7 @@ class BlockRunner {
     const Kernel& kernel = device_.program.kernel();
     const Extent& size = device_.launch.block;
     const unsigned threads = size[0] * size[1] * size[2];
-    const unsigned reserved = device_.program.arch() >= isa::Arch::sm_90 ? kReservedSharedBytes : 0;
+    const unsigned reserved = isa::facts_of(device_.program.arch()).reserved_shared_bytes;
     block_ = {.index = index};
     block_.shared.resize(align_up(std::max(kernel.static_shared_bytes, reserved), 16) +
                          device_.launch.shared_bytes);

@@ -6,6 +6,7 @@
 
 #include "rewriter/isa/print.hpp"
 #include "rewriter/isa/shortest_distance.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 // The latencies here are the shortest distances that ptxas emits, not those that the translator
 // leaves: a mistake there should show here.
@@ -23,7 +24,7 @@ bool is_memory(isa::Pipe pipe) { return isa::read_in_order(pipe, isa::Pipe::glob
 
 bool has_variable_latency(isa::Arch arch, const Step& step) {
   return step.effects.unit == Unit::variable ||
-         (step.effects.unit == Unit::fp64 && arch < isa::Arch::sm_90) ||
+         (step.effects.unit == Unit::fp64 && isa::facts_of(arch).fp64_has_scoreboards) ||
          isa::kWriteBarrier.get(step.word) != isa::kNoBarrier ||
          isa::kReadBarrier.get(step.word) != isa::kNoBarrier;
 }

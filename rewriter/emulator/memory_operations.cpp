@@ -3,6 +3,7 @@
 #include "rewriter/emulator/execution.hpp"
 #include "rewriter/emulator/floating_point.hpp"
 #include "rewriter/emulator/operations.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::emulator {
 namespace {
@@ -115,9 +116,9 @@ void copy_to_shared(Execution& x) {
 /// starts again from its lower word.
 std::uint64_t after_arrival(std::uint64_t barrier, isa::Arch arch) {
   const auto low = std::uint32_t(barrier);
-  const bool is_hopper = arch >= isa::Arch::sm_90;
-  std::uint32_t high = std::uint32_t(barrier >> 32) + (is_hopper ? 1U << 11 : 1);
-  if (high << 1 == 0) high |= (is_hopper ? low << 10 : low | 1U << 30) & 0x7fffffff;
+  const bool is_shifted = isa::facts_of(arch).mbarrier_counts_transactions;
+  std::uint32_t high = std::uint32_t(barrier >> 32) + (is_shifted ? 1U << 11 : 1);
+  if (high << 1 == 0) high |= (is_shifted ? low << 10 : low | 1U << 30) & 0x7fffffff;
   return std::uint64_t{high} << 32 | low;
 }
 

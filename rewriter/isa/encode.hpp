@@ -67,8 +67,6 @@ Word select(Reg dest, Reg if_true, Source if_false, Condition condition);
 Word vote_any(Pred dest, Pred source);
 /// The mask of the lanes in which `source` holds.
 Word ballot(Reg dest, Pred source);
-/// ptxas never takes the predicate of a vote before sm_80, so neither do we.
-constexpr bool votes_into_predicates(Arch arch) { return arch >= Arch::sm_80; }
 
 /// The FP64 instructions name the lower register of each pair.
 Word widen(Reg dest, Source source);

@@ -1,5 +1,7 @@
 #include "rewriter/isa/flow.hpp"
 
+#include "rewriter/isa/target_facts.hpp"
+
 namespace ffmafix::isa {
 namespace {
 
@@ -40,7 +42,8 @@ constexpr Field kLoadPcDistance{24, 58};
 Flow flow_of(Arch arch, Word word) {
   const bool by_register = kForm.get(word) == kRegisterForm;
   const bool by_immediate = kForm.get(word) == kImmediateForm;
-  const bool uniform = arch != Arch::sm_70 && kUniformFlag.get(word) != 0;
+  const TargetFacts& facts = facts_of(arch);
+  const bool uniform = facts.has_uniform_registers && kUniformFlag.get(word) != 0;
   const auto only_if = [](bool known, Flow flow) { return known ? flow : Flow::unsupported; };
   switch (kOperation.get(word)) {
     case kCallAbsolute: return Flow::call_absolute;
@@ -48,7 +51,8 @@ Flow flow_of(Arch arch, Word word) {
       return by_register ? Flow::call_pointer : only_if(by_immediate && !uniform, Flow::call);
     case kBssy: return Flow::names_label;
     case kBranch: return Flow::jump;
-    case kWarpSync: return arch == Arch::sm_90 && kCollective.get(word) ? Flow::jump : Flow::next;
+    case kWarpSync:
+      return facts.has_collective_warpsync && kCollective.get(word) ? Flow::jump : Flow::next;
     case kBranchIndirect: return only_if(!uniform, Flow::jump_table);
     case kBranchUniform: return Flow::jump_table;
     case kExit: return Flow::exit;
@@ -57,9 +61,8 @@ Flow flow_of(Arch arch, Word word) {
       return only_if(!uniform,
                      kReturnIsAbsolute.get(word) ? Flow::return_absolute : Flow::return_relative);
     case kBreakpoint: return Flow::trap;
-    // On sm_90 ptxas parks data there, which an H100 keeps across branches and calls.
-    case kMoveToReturnPc: return only_if(by_register && arch == Arch::sm_90, Flow::next);
-    case kMoveFromReturnPc: return only_if(arch == Arch::sm_90, Flow::next);
+    case kMoveToReturnPc: return only_if(by_register && facts.return_pc_holds_data, Flow::next);
+    case kMoveFromReturnPc: return only_if(facts.return_pc_holds_data, Flow::next);
     case kMoveWideToReturnPc:
     case kJump:
     case kJumpIndirect:
@@ -87,7 +90,7 @@ std::optional<std::int64_t> relative_target(Arch arch, Word word, std::uint32_t 
   const std::int64_t next = std::int64_t{pc} + kWordBytes;
   if (kOperation.get(word) == kLoadPc) return next + kLoadPcDistance.get_signed(word);
   if (kOperation.get(word) == kBssy) return next + 4 * kBssyDistance.get_signed(word);
-  if (arch != Arch::sm_90) return next + 4 * kDistance.get_signed(word);
+  if (!facts_of(arch).splits_branch_distance) return next + 4 * kDistance.get_signed(word);
   return next + 4 * (kDistance.get_signed(word) * 256 + std::int64_t(kDistanceLow.get(word)));
 }
 
@@ -96,7 +99,7 @@ Word with_relative_target(Arch arch, Word word, std::uint32_t pc, std::uint32_t 
   if (kOperation.get(word) == kLoadPc) return kLoadPcDistance.set_signed(word, bytes);
   const std::int64_t distance = bytes / 4;
   if (kOperation.get(word) == kBssy) return kBssyDistance.set_signed(word, distance);
-  if (arch != Arch::sm_90) return kDistance.set_signed(word, distance);
+  if (!facts_of(arch).splits_branch_distance) return kDistance.set_signed(word, distance);
   return kDistance.set_signed(kDistanceLow.set(word, distance & 0xff), distance >> 8);
 }
 

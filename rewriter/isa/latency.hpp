@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rewriter/isa/decode.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 /// Distances in cycles that the hardware does not check. Each is the largest over our targets.
 namespace ffmafix::isa {
@@ -42,17 +43,11 @@ constexpr unsigned latency_bound(const Effects& effects) {
 
 /// From the last read of a scratch register to a write of it by a unit that is not simple. With the
 /// 4 cycles before that read, it is what ptxas leaves between two such writes.
-constexpr unsigned overwrite_latency(Arch arch) { return arch <= Arch::sm_75 ? 4 : 2; }
-
-/// Cycles between two instructions of a warp on the FP32 pipe.
-constexpr unsigned fp32_interval(Arch arch) { return arch <= Arch::sm_80 ? 2 : 1; }
+constexpr unsigned overwrite_latency(Arch arch) {
+  return facts_of(arch).latencies == Latencies::volta ? 4 : 2;
+}
 
 inline constexpr unsigned kAluInterval = 2, kImadInterval = 2;
-
-/// Only sm_86 and sm_89 have a half of the FP32 pipe that an IMAD leaves free.
-constexpr unsigned fp32_interval_after_imad(Arch arch) {
-  return arch == Arch::sm_86 || arch == Arch::sm_89 ? 1 : kImadInterval;
-}
 
 inline constexpr unsigned kLongestStallWithoutYield = 11;
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rewriter/isa/target_facts.hpp"
+
 namespace ffmafix::isa {
 namespace {
 
@@ -66,7 +68,7 @@ template <std::size_t kRows>
 unsigned look_up(const Distance (&table)[kRows], Arch arch, Pipe from, Pipe to) {
   for (const Distance& row : table) {
     if ((row.from & any_of(from)) != 0 && (row.to & any_of(to)) != 0)
-      return arch < Arch::sm_80 ? row.before_ampere : row.since_ampere;
+      return facts_of(arch).latencies == Latencies::volta ? row.before_ampere : row.since_ampere;
   }
   return 0;
 }

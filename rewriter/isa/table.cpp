@@ -10,6 +10,7 @@ namespace {
 
 constexpr char kTableText[] =
 #include "opcodes.inc"
+#include "rewriter/isa/target_facts.hpp"
     ;
 
 constexpr std::size_t kOpcodeCount = 1 << kOpcode.width;
@@ -26,8 +27,9 @@ std::optional<Form> read_heading(Arch arch, std::string_view line) {
   if (take_until(line, ' ').find(std::to_string(sm_number(arch))) == std::string_view::npos) {
     return std::nullopt;
   }
-  Form form{.mask = kOpcode.mask() | (arch == Arch::sm_70 ? 0 : kUniformFlag.mask()),
-            .pattern = kUniformFlag.set(opcode % kOpcodeCount, opcode / kOpcodeCount)};
+  Form form{
+      .mask = kOpcode.mask() | (facts_of(arch).has_uniform_registers ? kUniformFlag.mask() : 0),
+      .pattern = kUniformFlag.set(opcode % kOpcodeCount, opcode / kOpcodeCount)};
   take_until(line, ' ');
   while (!line.empty()) {
     const BitList bits(take_until(line, '='));

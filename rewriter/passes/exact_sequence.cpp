@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "rewriter/isa/target_facts.hpp"
+
 namespace ffmafix::passes {
 namespace {
 
@@ -97,7 +99,7 @@ void ExactSequence::write_fast(Sequence& code, Condition guard, ir::Label comple
     code.add(subtract(product_error, product_error, a_high));
     code.add(fmul(a_low, like_a(a_low), b_low));
   }
-  const bool takes_ballot = !votes_into_predicates(code.arch());
+  const bool takes_ballot = !isa::facts_of(code.arch()).votes_into_predicates;
   if (!takes_ballot) code.add(vote_any(predicate_, predicate_));
   code.add(subtract(product_error, product_error, b_spare));
   if (takes_ballot) code.add(ballot(product, predicate_));

@@ -2,6 +2,7 @@
 
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
+#include "rewriter/isa/target_facts.hpp"
 #include "rewriter/passes/reuse.hpp"
 #include "rewriter/passes/timeline.hpp"
 
@@ -68,7 +69,7 @@ class ProductScheduler {
   /// function already has.
   Reg choose(const isa::Ffma& ffma, RegisterSet options) const {
     // Where the pipe takes an instruction every other cycle, a bank has time for two reads.
-    if (isa::fp32_interval(arch_) == 1 && !register_of(ffma.c).empty()) {
+    if (isa::facts_of(arch_).fp32_interval == 1 && !register_of(ffma.c).empty()) {
       prefer(options, other_bank(ffma.c.reg()));
     }
     prefer(options, RegisterSet::of(ffma.dest));

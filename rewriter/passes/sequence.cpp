@@ -2,6 +2,7 @@
 
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::passes {
 namespace {
@@ -37,7 +38,7 @@ unsigned Sequence::earliest(const ir::Instruction& instruction) const {
     const ir::Instruction& earlier = steps_[i].instruction;
     unsigned distance = latency(earlier, instruction);
     if (isa::uses_fp32_pipe(unit) && isa::uses_fp32_pipe(earlier.effects.unit)) {
-      distance = std::max(distance, isa::fp32_interval(arch_));
+      distance = std::max(distance, isa::facts_of(arch_).fp32_interval);
     } else if (unit == Unit::alu && earlier.effects.unit == Unit::alu) {
       distance = std::max(distance, isa::kAluInterval);
     } else if (!isa::is_simple(unit) && instruction.effects.writes.intersects(
@@ -62,7 +63,8 @@ ir::Instruction& Sequence::add(isa::Word word) {
   // Slow instructions occur only on rare paths, so each simply finishes before the next starts.
   // FP64 has a fixed latency on some chips of an architecture and a scoreboard on others.
   const Unit unit = instruction.effects.unit;
-  must_wait_ = unit == Unit::variable || (unit == Unit::fp64 && arch_ != isa::Arch::sm_90);
+  must_wait_ =
+      unit == Unit::variable || (unit == Unit::fp64 && isa::facts_of(arch_).fp64_has_scoreboards);
   if (must_wait_) instruction.word = isa::kWriteBarrier.set(instruction.word, scoreboard_);
   unsigned stall = unit == Unit::variable ? isa::kScoreboardLatency : 1;
   if (unit == Unit::fp64) stall = isa::kMaxStall;

@@ -4,6 +4,7 @@
 
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
+#include "rewriter/isa/target_facts.hpp"
 #include "rewriter/passes/reuse.hpp"
 #include "rewriter/passes/stack_base.hpp"
 #include "rewriter/support/bytes.hpp"
@@ -46,7 +47,7 @@ void cover_late_accesses(ir::Function& function, const RegisterSet& registers,
       const isa::Effects& effects = instruction.effects;
       const bool takes_scoreboards =
           effects.unit == isa::Unit::variable ||
-          (effects.unit == isa::Unit::fp64 && function.arch != isa::Arch::sm_90);
+          (effects.unit == isa::Unit::fp64 && isa::facts_of(function.arch).fp64_has_scoreboards);
       if (!takes_scoreboards || isa::drains(word) ||
           isa::kWriteBarrier.get(word) != isa::kNoBarrier)
         continue;

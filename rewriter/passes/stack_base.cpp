@@ -2,6 +2,7 @@
 
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::passes {
 namespace {
@@ -33,7 +34,8 @@ bool has_stack_pointer(const ir::Function& function) {
 }
 
 std::optional<isa::UniformReg> choose_stack_base(const ir::Function& function) {
-  if (function.stack_base || function.arch == isa::Arch::sm_70) return function.stack_base;
+  if (function.stack_base || !isa::facts_of(function.arch).has_uniform_registers)
+    return function.stack_base;
   isa::RegisterSet named;
   for (const ir::Block& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {

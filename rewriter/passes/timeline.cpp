@@ -2,6 +2,7 @@
 
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
+#include "rewriter/isa/target_facts.hpp"
 #include "rewriter/passes/reuse.hpp"
 
 namespace ffmafix::passes {
@@ -19,9 +20,9 @@ void Timeline::Pipes::take(Unit unit, Cycle time) {
 Cycle Timeline::Pipes::free_for(Unit unit, isa::Arch arch) const {
   if (unit == Unit::alu) return alu + Cycle{isa::kAluInterval};
   if (!isa::uses_fp32_pipe(unit)) return 0;
-  const Cycle time = fp32 + Cycle(isa::fp32_interval(arch));
+  const Cycle time = fp32 + Cycle(isa::facts_of(arch).fp32_interval);
   const unsigned after_imad =
-      unit == Unit::imad ? isa::kImadInterval : isa::fp32_interval_after_imad(arch);
+      unit == Unit::imad ? isa::kImadInterval : isa::facts_of(arch).fp32_interval_after_imad;
   return std::max(time, imad + Cycle(after_imad));
 }
 

@@ -6,6 +6,7 @@
 #include "rewriter/analysis/register_limits.hpp"
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::test {
 namespace {
@@ -51,7 +52,7 @@ bool accesses_memory(std::string_view mnemonic) {
 Cost cost_of(Arch arch, const isa::Effects& effects) {
   const Intervals& intervals = *std::ranges::find(kIntervals, arch, &Intervals::arch);
   const std::string_view name = isa::mnemonic_of(effects.opcode);
-  const unsigned fp32 = isa::fp32_interval(arch);
+  const unsigned fp32 = isa::facts_of(arch).fp32_interval;
   if (effects.unit == Unit::fp32) return {Pipe::fp32, fp32};
   // A full-rate FP32 pipe is two halves, of which one also multiplies integers.
   if (effects.unit == Unit::imad || name == "IMAD")
