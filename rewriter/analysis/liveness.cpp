@@ -1,5 +1,7 @@
 #include "rewriter/analysis/liveness.hpp"
 
+#include "rewriter/analysis/dataflow.hpp"
+
 namespace ffmafix::analysis {
 namespace {
 
@@ -47,26 +49,24 @@ std::vector<RegisterSet> live_out_of_blocks(const ir::Function& function,
       RegisterSet::general_below(ir::register_extent(function)) | RegisterSet::all_predicates();
   std::vector<Transfer> transfers;
   std::vector<RegisterSet> live_out;
-  std::vector<RegisterSet> live_in;
   for (BlockIndex i = 0; i < graph.size(); ++i) {
     transfers.push_back(transfer_of(function.blocks[i]));
     live_out.push_back(needed_outside(function, function.blocks[i], graph[i], named));
-    live_in.push_back(transfers[i].uses | (live_out[i] & transfers[i].passes));
   }
-  const auto solve = [&](ir::BlockList ir::Edges::*across_routines) {
-    for (bool changed = true; std::exchange(changed, false);) {
-      for (BlockIndex i = graph.size(); i-- > 0;) {
-        for (const BlockIndex next : graph[i].successors) live_out[i] |= live_in[next];
-        for (const BlockIndex next : graph[i].*across_routines) live_out[i] |= live_in[next];
-        const RegisterSet in = transfers[i].uses | (live_out[i] & transfers[i].passes);
-        changed |= std::exchange(live_in[i], in) != in;
-      }
-    }
+  const auto live_in = [&](BlockIndex index, const RegisterSet& out) {
+    return transfers[index].uses | (out & transfers[index].passes);
+  };
+  const auto unite = [](RegisterSet& into, const RegisterSet& from) {
+    const bool grows = !(from - into).empty();
+    into |= from;
+    return grows;
   };
   // First what each callee reads, then what its callers keep. In this order one caller's values do
   // not flow through the callee into another caller.
-  solve(&ir::Edges::callees);
-  solve(&ir::Edges::return_sites);
+  for (const auto across_routines : {&ir::Edges::callers, &ir::Edges::returns}) {
+    solve_dataflow(graph, {Direction::backward, {&ir::Edges::predecessors, across_routines}},
+                   std::vector<bool>(graph.size(), true), live_out, live_in, unite);
+  }
   return live_out;
 }
 

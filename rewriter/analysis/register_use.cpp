@@ -1,8 +1,8 @@
 #include "rewriter/analysis/register_use.hpp"
 
 #include <algorithm>
-#include <set>
 
+#include "rewriter/analysis/dataflow.hpp"
 #include "rewriter/analysis/liveness.hpp"
 #include "rewriter/isa/latency.hpp"
 
@@ -31,21 +31,21 @@ RegisterUse::RegisterUse(const ir::Function& function)
   const std::vector<ir::Edges> graph = ir::control_flow(function);
   live_out_ = live_out_of_blocks(function, graph);
 
-  std::set<BlockIndex> pending{0};
-  at_entry_[0].reached = true;
-  while (!pending.empty()) {
-    const BlockIndex index = pending.extract(pending.begin()).value();
-    State state = at_entry_[index];
+  const auto at_exit = [&](BlockIndex index, State state) {
     unsigned stall = 0;
     for (const ir::Instruction& instruction : function.blocks[index].instructions) {
       state.in_flight.pass_cycles(std::exchange(stall, isa::stall_of(instruction.word)));
       step(state, instruction);
     }
     state.in_flight.pass_cycles(stall);
-    for (const BlockIndex next : ir::next_blocks(graph[index])) {
-      if (merge(at_entry_[next], state)) pending.insert(next);
-    }
-  }
+    return state;
+  };
+  const Propagation to_next_blocks{
+      Direction::forward, {&ir::Edges::successors, &ir::Edges::callees, &ir::Edges::return_sites}};
+  std::vector<bool> pending(graph.size());
+  pending[0] = at_entry_[0].reached = true;
+  solve_dataflow(graph, to_next_blocks, std::move(pending), at_entry_, at_exit,
+                 [&](State& into, const State& from) { return merge(into, from); });
 }
 
 void RegisterUse::step(State& state, const ir::Instruction& instruction) const {

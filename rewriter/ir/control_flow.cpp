@@ -77,14 +77,10 @@ std::vector<Edges> control_flow(const Function& function) {
       walk_routine(function, graph, i, last_walk);
     }
   }
+  for (BlockIndex i = 0; i < graph.size(); ++i) {
+    for (const BlockIndex site : graph[i].return_sites) graph[site].returns.push_back(i);
+  }
   return graph;
-}
-
-BlockList next_blocks(const Edges& edges) {
-  BlockList next = edges.successors;
-  next.insert(next.end(), edges.callees.begin(), edges.callees.end());
-  next.insert(next.end(), edges.return_sites.begin(), edges.return_sites.end());
-  return next;
 }
 
 }  // namespace ffmafix::ir

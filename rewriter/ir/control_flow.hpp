@@ -14,14 +14,12 @@ struct Edges {
   BlockList callees;       ///< the entries that a closing call may go to
   BlockList callers;       ///< of an entry: the blocks that end in a call to it
   BlockList return_sites;  ///< the blocks of this section that a closing return may go to
+  BlockList returns;       ///< of a return site: the blocks that may return to it
   bool reachable = false;  ///< from the section's entry or a subroutine's
   bool in_main_routine = false;
 };
 
 /// The control-flow and call graph of a function, by block index.
 std::vector<Edges> control_flow(const Function& function);
-
-/// The successors with calls and returns followed: every block that can run next.
-BlockList next_blocks(const Edges& edges);
 
 }  // namespace ffmafix::ir
