@@ -11,12 +11,12 @@ using isa::Reg;
 using isa::RegisterSet;
 
 /// Where a value is just before an instruction: in a register, or in the word that it points near.
-struct Whereabouts {
+struct Location {
   Index before;
   Reg reg;
   std::optional<std::int64_t> local_offset;
 
-  bool operator<(const Whereabouts& other) const {
+  bool operator<(const Location& other) const {
     return std::tie(before, reg, local_offset) <
            std::tie(other.before, other.reg, other.local_offset);
   }
@@ -32,7 +32,7 @@ class AddressTracer {
     pending_ = {{user, reg}};
     // A loop that moves the stack pointer would be followed for ever.
     for (std::size_t budget = 64 * code_.size(); !pending_.empty() && budget > 0; --budget) {
-      const Whereabouts place = pending_.back();
+      const Location place = pending_.back();
       pending_.pop_back();
       for (const Index previous : instructions_before(place)) {
         const std::optional<std::uint32_t> constant = step_back(previous, place);
@@ -43,7 +43,7 @@ class AddressTracer {
   }
 
  private:
-  std::vector<Index> instructions_before(const Whereabouts& place) {
+  std::vector<Index> instructions_before(const Location& place) {
     const Block& block = graph_.blocks[graph_.block_of[place.before]];
     if (place.before != block.first) return {place.before - 1};
     std::vector<Index> previous;
@@ -55,10 +55,10 @@ class AddressTracer {
   }
 
   /// Queues where the value was before `index`, and returns it if `index` loads it as a constant.
-  std::optional<std::uint32_t> step_back(Index index, Whereabouts place) {
+  std::optional<std::uint32_t> step_back(Index index, Location place) {
     const Instruction& instruction = code_[index];
     place.before = index;
-    const std::optional<Whereabouts> source =
+    const std::optional<Location> source =
         place.local_offset ? stored_from(instruction, place) : copied_from(instruction, place);
     const bool defines =
         place.local_offset ? source.has_value() : instruction.effects.writes.contains(place.reg);
@@ -68,8 +68,7 @@ class AddressTracer {
     return defines && !source ? loaded_constant(instruction) : std::nullopt;
   }
 
-  static std::optional<Whereabouts> stored_from(const Instruction& store,
-                                                const Whereabouts& place) {
+  static std::optional<Location> stored_from(const Instruction& store, const Location& place) {
     if (isa::kOpcode.get(store.word) != kStoreLocal ||
         Reg(isa::kSourceA.get(store.word)) != place.reg)
       return std::nullopt;
@@ -77,26 +76,26 @@ class AddressTracer {
     const Reg data = Reg(isa::kWideRegister.get(store.word) + word);
     if (word < 0 || word > 3 || (data == place.reg) || !store.effects.reads.contains(data))
       return std::nullopt;
-    return Whereabouts{place.before, data};
+    return Location{place.before, data};
   }
 
-  static std::optional<Whereabouts> copied_from(const Instruction& copy, const Whereabouts& place) {
+  static std::optional<Location> copied_from(const Instruction& copy, const Location& place) {
     if (!copy.effects.writes.contains(place.reg)) return std::nullopt;
     if (isa::kOpcode.get(copy.word) == kLoadLocal) {
       const std::int64_t word = number(place.reg) - isa::kDest.get(copy.word);
-      return Whereabouts{place.before, Reg(isa::kSourceA.get(copy.word)),
-                         kLocalOffset.get_signed(copy.word) + 4 * word};
+      return Location{place.before, Reg(isa::kSourceA.get(copy.word)),
+                      kLocalOffset.get_signed(copy.word) + 4 * word};
     }
     const bool may_copy =
         copy.effects.opcode == isa::Opcode::mov || copy.effects.opcode == isa::Opcode::imad;
     if (!may_copy || copy.effects.reads.general_count() != 1) return std::nullopt;
-    return Whereabouts{place.before, *copy.effects.reads.lowest_general()};
+    return Location{place.before, *copy.effects.reads.lowest_general()};
   }
 
   const Code& code_;
   const Graph& graph_;
-  std::vector<Whereabouts> pending_;
-  std::set<Whereabouts> seen_;
+  std::vector<Location> pending_;
+  std::set<Location> seen_;
 };
 
 /// The driver returns to LEPC's address, minus its offset, plus the offset after the call.

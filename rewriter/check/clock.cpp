@@ -31,13 +31,13 @@ bool is_predicate(Slot slot) { return slot >= kPredicateSlots; }
 
 }  // namespace
 
-bool Aftermath::merge(const Aftermath& other) {
+bool BusyRegisters::merge(const BusyRegisters& other) {
   const bool grew = other.cycles > cycles || !(other.registers - registers).empty();
   *this = {registers | other.registers, std::max(cycles, other.cycles)};
   return grew;
 }
 
-Clock::Clock(isa::Arch arch, const Aftermath& at_entry)
+Clock::Clock(isa::Arch arch, const BusyRegisters& at_entry)
     : arch_(arch), at_entry_(at_entry), ever_busy_(at_entry.registers) {
   for_each_slot(at_entry.registers, [&](Slot slot) { uses_[slot].busy_until = at_entry.cycles; });
 }
@@ -114,8 +114,8 @@ void Clock::merge(const Clock& other) {
   }
 }
 
-Aftermath Clock::aftermath() const {
-  Aftermath left;
+BusyRegisters Clock::still_busy() const {
+  BusyRegisters left;
   for_each_slot(ever_busy_, [&](Slot slot) {
     if (!is_quiet(slot)) left.merge({register_in(slot), uses_[slot].busy_until - now});
   });

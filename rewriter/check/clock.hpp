@@ -16,18 +16,18 @@ constexpr Cycle cycles_of(isa::Word word) {
 }
 
 /// Registers that slow instructions of fixed latency, in earlier blocks, may still touch.
-struct Aftermath {
+struct BusyRegisters {
   isa::RegisterSet registers;
   Cycle cycles = 0;
 
   /// Returns whether this grew.
-  bool merge(const Aftermath& other);
+  bool merge(const BusyRegisters& other);
 };
 
 /// When each register was last used within a block, for the dependences that no scoreboard guards.
 class Clock {
  public:
-  Clock(isa::Arch arch, const Aftermath& at_entry);
+  Clock(isa::Arch arch, const BusyRegisters& at_entry);
 
   Cycle now = 0;
   /// When the original issues its next instruction, by its own stalls.
@@ -50,7 +50,7 @@ class Clock {
              const isa::RegisterSet& new_writes);
   /// Joins another path through the same block.
   void merge(const Clock& other);
-  Aftermath aftermath() const;
+  BusyRegisters still_busy() const;
 
  private:
   struct Use {
@@ -62,7 +62,7 @@ class Clock {
   Cycle latency(Slot slot, isa::Unit reader, bool is_guard) const;
 
   isa::Arch arch_;
-  Aftermath at_entry_;
+  BusyRegisters at_entry_;
   std::array<Use, kSlotCount> uses_{};
   isa::RegisterSet ever_busy_;  // all others are quiet
 };

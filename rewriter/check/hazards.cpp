@@ -24,11 +24,11 @@ constexpr Index kFarthestWitness = 1024;
 /// What passes from block to block.
 struct Boundary {
   Flight flight;
-  Aftermath aftermath;
+  BusyRegisters busy;
   unsigned registers = ~0U;  // the count in force, which USETMAXREG changes
 
   bool merge(const Boundary& other) {
-    const bool fewer = other.registers < registers, later = aftermath.merge(other.aftermath);
+    const bool fewer = other.registers < registers, later = busy.merge(other.busy);
     registers = std::min(registers, other.registers);
     return flight.merge(other.flight) || later || fewer;
   }
@@ -67,7 +67,7 @@ class BlockTimer {
       : versions_(versions),
         block_(block),
         registers_(entry.registers),
-        path_{entry.flight, Clock(versions.original.arch, entry.aftermath)} {}
+        path_{entry.flight, Clock(versions.original.arch, entry.busy)} {}
 
   Result<Boundary> run(const Trace& trace) {
     std::optional<Path> other;
@@ -90,7 +90,7 @@ class BlockTimer {
                              "ends its block while new code still uses " + isa::print(unfinished));
     if (path_.clock.now < path_.next_slot)
       return versions_.fault(block_.end - 1, last.at, "stalls for less than the original does");
-    return Boundary{path_.flight, path_.clock.aftermath(), registers_};
+    return Boundary{path_.flight, path_.clock.still_busy(), registers_};
   }
 
  private:

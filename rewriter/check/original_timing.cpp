@@ -40,7 +40,7 @@ Status check_distances(const Code& code, const Graph& graph, Index index) {
                            : is_early     ? kHorizonOfMost
                                           : isa::kLargestShortestDistance;
   Status status;
-  const auto judge = [&](const Follower& follower) {
+  const auto check_follower = [&](const Follower& follower) {
     const Instruction& consumer = code[follower.index];
     if (!follower.written.intersects(consumer.effects.reads)) return;
     const RegisterSet shared = follower.written & consumer.effects.reads;
@@ -52,7 +52,7 @@ Status check_distances(const Code& code, const Graph& graph, Index index) {
         fmt::format("reads {} {} cycles after {}, where {} are needed", isa::print(shared),
                     follower.distance, code.describe(index), needed));
   };
-  for_each_follower(code, graph, as_producer(code, index), horizon, judge);
+  for_each_follower(code, graph, as_producer(code, index), horizon, check_follower);
   return status;
 }
 

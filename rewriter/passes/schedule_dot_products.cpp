@@ -5,6 +5,7 @@
 #include "rewriter/analysis/liveness.hpp"
 #include "rewriter/isa/latency.hpp"
 #include "rewriter/passes/dot_operands.hpp"
+#include "rewriter/passes/register_preference.hpp"
 #include "rewriter/passes/reuse.hpp"
 #include "rewriter/passes/timeline.hpp"
 

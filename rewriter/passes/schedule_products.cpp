@@ -3,6 +3,7 @@
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
 #include "rewriter/isa/target_facts.hpp"
+#include "rewriter/passes/register_preference.hpp"
 #include "rewriter/passes/reuse.hpp"
 #include "rewriter/passes/timeline.hpp"
 

@@ -1,8 +1,8 @@
 #include "rewriter/passes/split_ffma.hpp"
 
+#include "rewriter/passes/register_preference.hpp"
 #include "rewriter/passes/schedule_products.hpp"
 #include "rewriter/passes/spill.hpp"
-#include "rewriter/passes/timeline.hpp"
 
 namespace ffmafix::passes {
 namespace {
@@ -53,10 +53,10 @@ void choose_victims(const Spiller& spiller, std::size_t at, RegisterSet candidat
   prefer(candidates, candidates - spiller.unsettled(at));
   while (wanted.general_count() < kRotation && !candidates.empty()) {
     const auto merit = [&](Reg reg) {
-      const bool other_bank =
+      const bool in_other_bank =
           !wanted.empty() && (number(reg) + number(*wanted.lowest_general())) % 2 != 0;
       const bool lasts = deadlines[number(reg)] >= at + kLongRun;
-      return std::tuple(lasts, lasts && !point.flight.busy.contains(reg), lasts && other_bank,
+      return std::tuple(lasts, lasts && !point.flight.busy.contains(reg), lasts && in_other_bank,
                         deadlines[number(reg)]);
     };
     Reg best = *candidates.lowest_general();

@@ -127,7 +127,7 @@ void Timeline::append(const Instruction& instruction, Cycle time) {
 
 void Timeline::insert(Instruction instruction, Cycle time) {
   if (!output_.empty()) drop_reuse_before_insertion(output_.back());
-  // A NOP bears the cycle that no instruction before it can.
+  // Insert a NOP when the previous instruction's stall count cannot cover the gap.
   const bool needs_nop =
       output_.empty()
           ? time > 0
@@ -172,19 +172,6 @@ std::vector<Instruction> Timeline::finish() {
     }
   }
   return std::move(output_);
-}
-
-RegisterSet other_bank(isa::Reg reg) {
-  static constexpr RegisterSet kEven = [] {
-    RegisterSet registers;
-    for (unsigned i = 0; i < number(isa::Reg::zero); i += 2) registers.insert(isa::Reg(i));
-    return registers;
-  }();
-  return kEven.contains(reg) ? RegisterSet::all_general() - kEven : kEven;
-}
-
-void prefer(RegisterSet& options, const RegisterSet& better) {
-  if (options.intersects(better)) options &= better;
 }
 
 Instruction in_place_of(const Instruction& original, isa::Arch arch, isa::Word word) {

@@ -101,11 +101,6 @@ class Timeline {
   std::vector<Cycle> times_;
 };
 
-/// The registers of the bank that `reg` is not in.
-isa::RegisterSet other_bank(isa::Reg reg);
-/// Narrows `options` to those that are `better`, if any is.
-void prefer(isa::RegisterSet& options, const isa::RegisterSet& better);
-
 /// `word` as the instruction that stands in the place of `original` and gives its result.
 ir::Instruction in_place_of(const ir::Instruction& original, isa::Arch arch, isa::Word word);
 
