@@ -1,1 +1,1 @@
-ffmafix_layer(rewriter/analysis USES rewriter/isa rewriter/ir)
+ffmafix_layer(rewriter/analysis USES rewriter/isa rewriter/ir LINKS Boost::headers)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "rewriter/analysis/value_walk.hpp"
 #include "rewriter/isa/encode.hpp"
@@ -28,7 +29,7 @@ bool may_lie_within(const Value& value, const Inputs& inputs, const Values& valu
 struct Case {
   isa::Ffma ffma;
   FfmaOperands id;
-  Value a, b, c;
+  const Value &a, &b, &c;  ///< valid until a value is added
   /// The addend brings no input of its own, so the sum may cancel by design. An accumulation does.
   bool self_contained;
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/container/flat_map.hpp>
+
 #include "rewriter/analysis/footprint.hpp"
 #include "rewriter/isa/latency.hpp"
 
@@ -37,7 +39,7 @@ struct Stored {
 
 struct Storage {
   std::array<ValueId, kPlaces> registers{};
-  std::map<Slot, Stored> slots;
+  boost::container::flat_map<Slot, Stored> slots;  ///< flat, since each block copies it
 };
 
 /// What each loop changes, by its header.
@@ -67,9 +69,9 @@ ir::BlockList forward_order(const std::vector<ir::Edges>& graph) {
   return order;
 }
 
-bool has_loop(const std::vector<ir::Edges>& graph) {
+bool has_loop(const std::vector<ir::Edges>& graph, const ir::BlockList& order) {
   std::vector<bool> visited(graph.size());
-  return std::ranges::any_of(forward_order(graph), [&](BlockIndex index) {
+  return std::ranges::any_of(order, [&](BlockIndex index) {
     visited[index] = true;
     return std::ranges::any_of(graph[index].successors,
                                [&](BlockIndex next) { return bool(visited[next]); });
@@ -88,8 +90,8 @@ class ValueWalk {
         visit_(visit),
         at_exit_(graph_.size()) {}
 
-  void run() {
-    for (const BlockIndex index : forward_order(graph_)) {
+  void run(const ir::BlockList& order) {
+    for (const BlockIndex index : order) {
       enter(index);
       guarded_.clear();
       for (const ir::Instruction& instruction : function_.blocks[index].instructions)
@@ -158,8 +160,9 @@ class ValueWalk {
   /// The quick path of a division or root joins its slow path only when the result is complete.
   ValueId joined(ValueId a, ValueId b) {
     if (values_[a].finished) std::swap(a, b);
+    if (!values_[b].finished || !values_[a].quotient || !values_[a].after_ffma)
+      return values_.either(a, b);
     Value quick = values_[a];
-    if (!values_[b].finished || !quick.quotient || !quick.after_ffma) return values_.either(a, b);
     quick.operands = {a};
     quick.approximate = quick.subtracts = quick.is_choice = quick.is_carried = false;
     return values_.add(quick);
@@ -170,9 +173,14 @@ class ValueWalk {
       ValueId& own = now_.registers[place];
       if (own != other.registers[place]) own = joined(own, other.registers[place]);
     });
+    auto next = now_.slots.begin();  // both are sorted
     for (const auto& [slot, stored] : other.slots) {
-      Stored& own = now_.slots.try_emplace(slot, stored).first->second;
-      if (own.base == stored.base) own.value = joined(own.value, stored.value);
+      while (next != now_.slots.end() && next->first < slot) ++next;
+      if (next == now_.slots.end() || next->first != slot)
+        next = now_.slots.emplace_hint(next, slot, stored);
+      Stored& own = next->second;
+      if (own.base == stored.base && own.value != stored.value)
+        own.value = joined(own.value, stored.value);
     }
   }
 
@@ -252,8 +260,10 @@ class ValueWalk {
       for (const auto& [place, id] : results_) write(place, id);
     }
     if (!guarded_.empty() && writes.intersects(RegisterSet::all_predicates())) {
-      std::erase_if(guarded_,
-                    [&](const auto& entry) { return writes.contains(entry.second.guard.pred); });
+      const auto is_stale = [&](const auto& entry) {
+        return writes.contains(entry.second.guard.pred);
+      };
+      guarded_.erase(std::remove_if(guarded_.begin(), guarded_.end(), is_stale), guarded_.end());
     }
   }
 
@@ -404,7 +414,7 @@ class ValueWalk {
   Storage now_;
   isa::Condition guard_;                            // of the current instruction
   std::vector<std::pair<Place, ValueId>> results_;  // and what it writes
-  std::map<Place, GuardedWrite> guarded_;
+  boost::container::flat_map<Place, GuardedWrite> guarded_;
 };
 
 }  // namespace
@@ -413,7 +423,8 @@ void follow_values(const ir::Function& function, Values& values, const FfmaVisit
   const std::vector<ir::Edges> graph = ir::control_flow(function);
   Footprints footprints(function, graph);
   LoopChanges changes;
-  if (has_loop(graph)) {
+  const ir::BlockList order = forward_order(graph);
+  if (has_loop(graph, order)) {
     // A first walk, only to learn what the loops really change.
     Values numbers(function.original_instructions);
     const FfmaVisitor number_ffma = [&](const ir::Instruction&, FfmaOperands id) {
@@ -421,10 +432,10 @@ void follow_values(const ir::Function& function, Values& values, const FfmaVisit
                               [&] { return numbers.add({}); });
     };
     ValueWalk survey(function, graph, footprints, changes, numbers, number_ffma);
-    survey.run();
+    survey.run(order);
     survey.drop_restored();
   }
-  ValueWalk(function, graph, footprints, changes, values, visit).run();
+  ValueWalk(function, graph, footprints, changes, values, visit).run(order);
 }
 
 bool is_runtime_routine(std::string_view name) {

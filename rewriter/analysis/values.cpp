@@ -1,5 +1,7 @@
 #include "rewriter/analysis/values.hpp"
 
+#include <utility>
+
 namespace ffmafix::analysis {
 namespace {
 
@@ -41,15 +43,30 @@ Expression& Expression::add(std::uint64_t part) {
   return *this;
 }
 
-Values::Values(std::size_t instructions) {
+Values::Values(std::size_t instructions) : numbers_(std::bit_ceil(instructions + 2)) {
   values_.reserve(2 * instructions);
-  numbers_.reserve(2 * instructions);
   constant(isa::Source::immediate(0U));
 }
 
-ValueId Values::add(Value value) {
-  if (value.folded && !value.literal) value.may_use.set(kLiteralsInput);
-  values_.push_back(value);
+Values::Numbered& Values::entry_for(std::uint64_t hash) {
+  for (std::uint64_t probe = hash;; ++probe) {
+    Numbered& entry = numbers_[probe & (numbers_.size() - 1)];
+    if (entry.id == kNoValue || entry.hash == hash) return entry;
+  }
+}
+
+void Values::remember(Numbered numbered) {
+  entry_for(numbered.hash) = numbered;
+  if (2 * ++numbered_count_ <= numbers_.size()) return;
+  for (const Numbered& entry :
+       std::exchange(numbers_, std::vector<Numbered>(2 * numbers_.size()))) {
+    if (entry.id != kNoValue) entry_for(entry.hash) = entry;
+  }
+}
+
+ValueId Values::add(const Value& value) {
+  Value& added = values_.emplace_back(value);
+  if (added.folded && !added.literal) added.may_use.set(kLiteralsInput);
   return ValueId(values_.size() - 1);
 }
 

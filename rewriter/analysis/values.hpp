@@ -3,8 +3,6 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
-#include <memory_resource>
-#include <unordered_map>
 #include <vector>
 
 #include "rewriter/isa/source.hpp"
@@ -82,7 +80,7 @@ class Values {
 
   const Value& operator[](ValueId id) const { return values_[id]; }
   ValueId size() const { return ValueId(values_.size()); }
-  ValueId add(Value value);
+  ValueId add(const Value& value);
   Inputs new_input();
   /// `value`, as an input that nothing before it is related to.
   ValueId add_input(Value value = {});
@@ -91,10 +89,9 @@ class Values {
   /// than keep it in a register.
   template <class Make>
   ValueId numbered(const Expression& expression, Make make) {
-    if (const auto known = numbers_.find(expression.hash()); known != numbers_.end())
-      return known->second;
+    if (const ValueId known = entry_for(expression.hash()).id; known != kNoValue) return known;
     const ValueId id = make();
-    numbers_.emplace(expression.hash(), id);
+    remember({expression.hash(), id});
     return id;
   }
 
@@ -108,12 +105,22 @@ class Values {
   bool restores(ValueId latest, ValueId carried, unsigned choices = 4) const;
 
  private:
+  static constexpr ValueId kNoValue = ~ValueId{0};
+
+  struct Numbered {
+    std::uint64_t hash = 0;
+    ValueId id = kNoValue;
+  };
+
+  /// The entry that has this hash, or the empty one where it belongs.
+  Numbered& entry_for(std::uint64_t hash);
+  void remember(Numbered numbered);
   ValueId before_loops(ValueId id) const;
   Value choice_between(ValueId a, ValueId b);
 
   std::vector<Value> values_;
-  std::pmr::monotonic_buffer_resource arena_;
-  std::pmr::unordered_map<std::uint64_t, ValueId> numbers_{&arena_};
+  std::vector<Numbered> numbers_;  // open addressing: a power of two long, and at most half full
+  std::size_t numbered_count_ = 0;
   std::size_t inputs_ = 0;
 };
 
