@@ -25,6 +25,8 @@ void Terms::clear() {
   terms_.resize(kSlotCount);
   immediates_.clear();
   constants_.clear();
+  for (std::uint32_t bits = 0; bits < kCommonImmediates; ++bits)
+    add({.op = Op::immediate, .bits = bits});
 }
 
 Value Terms::add(const Term& term) {
@@ -33,6 +35,7 @@ Value Terms::add(const Term& term) {
 }
 
 Value Terms::immediate(std::uint32_t bits) {
+  if (bits < kCommonImmediates) return kSlotCount + bits;
   const auto [entry, is_new] = immediates_.try_emplace(bits);
   if (is_new) entry->second = add({.op = Op::immediate, .bits = bits});
   return entry->second;

@@ -84,6 +84,9 @@ class Terms {
   Value given(Input condition, Value value) const;
 
  private:
+  /// 0 and 1, which RZ and PT stand for, follow the registers and need no search.
+  static constexpr std::uint32_t kCommonImmediates = 2;
+
   std::vector<Term> terms_;
   std::unordered_map<std::uint64_t, Value> immediates_, constants_;
 };

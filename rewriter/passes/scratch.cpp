@@ -37,7 +37,21 @@ RegisterSet set_of(const Assignment& registers) {
 }
 
 std::optional<Assignment> assign(RegisterSet available, Demand demand) {
-  return pick(available, demand, [](Reg) { return std::size_t{0}; });
+  Assignment chosen;
+  const std::size_t in_pairs = 2 * demand.pairs, count = in_pairs + demand.singles;
+  chosen.reserve(count);
+  for (unsigned low = 0; chosen.size() < in_pairs; low += 2) {
+    if (low >= number(Reg::zero)) return std::nullopt;
+    if (!available.contains(Reg(low)) || !available.contains(Reg(low + 1))) continue;
+    chosen.insert(chosen.end(), {Reg(low), Reg(low + 1)});
+  }
+  available -= set_of(chosen);
+  while (chosen.size() < count) {
+    const std::optional<Reg> lowest = available.lowest_general();
+    if (!lowest) return std::nullopt;
+    available.erase(chosen.emplace_back(*lowest));
+  }
+  return chosen;
 }
 
 RegisterSet free_registers(const ir::Instruction& instruction, const analysis::Point& point,
