@@ -38,7 +38,7 @@ void InFlight::wait(unsigned mask) {
 /// The original code is right, so whatever it uses without a queue in between was ready.
 void InFlight::learn_from_use(const ir::Instruction& instruction) {
   if (!isa::is_simple(instruction.effects.unit) || !isa::is_unguarded(instruction.word)) return;
-  const RegisterSet& written = instruction.effects.kills;
+  const RegisterSet written = instruction.effects.kills();
   const RegisterSet used = instruction.effects.reads | written;
   for (Pending& pending : pending_) {
     pending.reads -= written;

@@ -39,7 +39,7 @@ Transfer transfer_of(const ir::Block& block) {
 }  // namespace
 
 RegisterSet live_before(const ir::Instruction& instruction, RegisterSet live_after) {
-  if (isa::is_unguarded(instruction.word)) live_after -= instruction.effects.kills;
+  if (isa::is_unguarded(instruction.word)) live_after -= instruction.effects.kills();
   return live_after | instruction.effects.reads;
 }
 

@@ -51,13 +51,13 @@ void Flight::issue(isa::Arch arch, const Instruction& instruction) {
 void Flight::learn_from(const Instruction& instruction) {
   const isa::Effects& effects = instruction.effects;
   if (!is_quick(effects.unit) || !isa::is_unguarded(instruction.word)) return;
-  const RegisterSet used = effects.reads | effects.kills;
-  if (!used.intersects(all_.writes) && !effects.kills.intersects(all_.reads)) return;
+  const RegisterSet killed = effects.kills(), used = effects.reads | killed;
+  if (!used.intersects(all_.writes) && !killed.intersects(all_.reads)) return;
   for (Pending& pending : pending_) {
-    pending.reads -= effects.kills;
+    pending.reads -= killed;
     pending.writes -= used;
   }
-  all_ = {all_.reads - effects.kills, all_.writes - used};
+  all_ = {all_.reads - killed, all_.writes - used};
 }
 
 bool Flight::merge(const Flight& other) {

@@ -132,7 +132,7 @@ class GraphBuilder {
     RegisterSet named = RegisterSet::all_predicates();
     for (Index i = code_.size(); i-- > 0;) {
       const isa::Effects& effects = code_[i].effects;
-      const RegisterSet kills = isa::is_unguarded(code_[i].word) ? effects.kills : RegisterSet{};
+      const RegisterSet kills = isa::is_unguarded(code_[i].word) ? effects.kills() : RegisterSet{};
       RegisterSet& live = live_in[graph_.block_of[i]];
       live = (live - kills) | effects.reads;
       killed[graph_.block_of[i]] |= kills;

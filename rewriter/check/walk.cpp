@@ -133,8 +133,9 @@ class Walker {
         thread_.machine.set(slot, value);
         return;
       }
-      const Input written =
-          instruction.effects.kills.intersects(register_in(slot)) ? guard : Input{terms_.unknown()};
+      const Input written = instruction.effects.kills().intersects(register_in(slot))
+                                ? guard
+                                : Input{terms_.unknown()};
       assign(slot, written, value, thread_.machine[slot]);
     });
     walk_.summary.kept += isa::is_ffma(instruction.word) ? 1 : 0;

@@ -52,7 +52,7 @@ std::optional<Effects> decode_effects(Arch arch, Word word) {
            *count);
   }
   const auto is_partial = [&](const Lookup& partial) { return partial.get(word) != 0U; };
-  if (std::ranges::none_of(form->partial, is_partial)) effects.kills = effects.writes;
+  effects.writes_partly = std::ranges::any_of(form->partial, is_partial);
   return effects;
 }
 

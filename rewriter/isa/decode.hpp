@@ -58,9 +58,12 @@ struct Effects {
   Opcode opcode = Opcode::nop;
   Unit unit = Unit::control;
   Pipe pipe = Pipe::other;
-  RegisterSet reads;   ///< the guard included
-  RegisterSet writes;  ///< all that it may write
-  RegisterSet kills;   ///< those of `writes` whose old value is lost whenever the guard holds
+  bool writes_partly = false;  ///< may leave an old value although the guard holds
+  RegisterSet reads;           ///< the guard included
+  RegisterSet writes;          ///< all that it may write
+
+  /// Those of `writes` whose old value is lost whenever the guard holds.
+  RegisterSet kills() const { return writes_partly ? RegisterSet{} : writes; }
 };
 
 /// Nothing if the tables lack the opcode, or a modifier that decides an operand's width.

@@ -76,7 +76,7 @@ class RegisterSet {
   }
 
   constexpr bool empty() const { return !intersects(*this); }
-  constexpr bool intersects(const RegisterSet& other) const {
+  [[gnu::always_inline]] constexpr bool intersects(const RegisterSet& other) const {
     std::uint64_t common = 0;
     for_each_word([&](unsigned i) { common |= words_[i] & other.words_[i]; });
     return common != 0;
@@ -139,7 +139,7 @@ class RegisterSet {
 
   /// GCC leaves such loops rolled at -O2, and they are the translator's hottest.
   template <class Visit>
-  static constexpr void for_each_word(Visit visit) {
+  [[gnu::always_inline]] static constexpr void for_each_word(Visit visit) {
 #pragma GCC unroll 6
     for (unsigned i = 0; i < kWords; ++i) visit(i);
   }

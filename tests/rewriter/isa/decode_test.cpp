@@ -22,7 +22,9 @@ std::string reads(Arch arch, std::string_view text) { return print(effects_of(ar
 std::string writes(Arch arch, std::string_view text) {
   return print(effects_of(arch, text).writes);
 }
-std::string kills(Arch arch, std::string_view text) { return print(effects_of(arch, text).kills); }
+std::string kills(Arch arch, std::string_view text) {
+  return print(effects_of(arch, text).kills());
+}
 
 TEST(Effects, IncludeTheGuardAndNeverTheZeroRegister) {
   EXPECT_EQ(reads(Arch::sm_80, "@!P2 FFMA R4, RZ, UR6, -R7"), "R7 UR6 P2");
