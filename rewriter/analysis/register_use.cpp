@@ -20,7 +20,8 @@ RegisterSet Point::existing(unsigned count) const {
 bool is_fence(const ir::Instruction& instruction) {
   const isa::Unit unit = instruction.effects.unit;
   return unit == isa::Unit::control || unit == isa::Unit::warpgroup ||
-         instruction.flow != isa::Flow::next || isa::drains(instruction.word) ||
+         instruction.flow != isa::Flow::next ||
+         (isa::drains(instruction.word) && !isa::is_simple(unit)) ||
          register_count_set_by(instruction);
 }
 

@@ -59,7 +59,8 @@ struct Function {
   isa::Arch arch{};
   Linkage linkage = Linkage::kernel;
   Resources resources;
-  /// Built with -G, where even a division is spread over calls.
+  /// Built with -G, where even a division is spread over calls, or with -O0, where each negation is
+  /// an instruction of its own.
   bool unoptimised = false;
   /// Built with ptxas's --sanitize, whose checks take the address of the access that they report.
   bool sanitized = false;

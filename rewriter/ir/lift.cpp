@@ -7,6 +7,7 @@
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/ir/code_addresses.hpp"
 #include "rewriter/isa/encode.hpp"
+#include "rewriter/isa/latency.hpp"
 #include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::ir {
@@ -39,6 +40,7 @@ class Lifter {
                  .next_label = std::uint32_t(count)};
     starts_block_.assign(count + 1, false);
     FFMAFIX_CHECK(decode(section.data));
+    function_.unoptimised |= stalls_in_full();
     FFMAFIX_CHECK(find_subroutines());
     FFMAFIX_CHECK(read_branch_tables());
     FFMAFIX_CHECK(mark_relocated());
@@ -63,6 +65,14 @@ class Lifter {
       list_.push_back({*word, *effects, flow, std::nullopt, Origin(list_.size())});
     }
     return {};
+  }
+
+  /// Nothing but its stalls tells code from `-Xptxas -O0`: each is the longest, or a drain.
+  bool stalls_in_full() const {
+    return std::ranges::all_of(list_, [](const Instruction& instruction) {
+      return instruction.effects.unit != isa::Unit::fp32 ||
+             isa::stall_of(instruction.word) == isa::kMaxStall;
+    });
   }
 
   /// Starts a block at `offset`, which the code or table at `user` names.

@@ -88,6 +88,33 @@ TEST_F(RareCode, AStackCanaryStillNamesItsTrap) {
   EXPECT_EQ(isa::flow_of(isa::Arch::sm_80, word.value()), isa::Flow::trap);
 }
 
+// A separate function cannot take more registers.
+TEST_F(RareCode, DrainingCodeSpills) {
+  const Source source{"logs",
+                      "extern \"C\" __global__ void logs(const float* in, float* out, int) {"
+                      "  out[threadIdx.x] = log2f(in[threadIdx.x]);"
+                      "}"};
+  const Bytes stock = must(compile_cubin(toolkit_, source, {"sm_90", {"-G"}}));
+  const Translation exact = must(translate(stock, {.mode = Mode::exact}));
+  EXPECT_GT(report_of(exact, "log2f").spill_bytes, 0U);
+  const emulator::Launch launch = shared_kernel_launch(source.name, 1);
+  EXPECT_EQ(bit_differences(emulated_output(stock, launch), emulated_output(exact.cubin, launch)),
+            "");
+}
+
+TEST(UnoptimisedCode, HasNoOrdinaryFfma) {
+  for (const ToolkitChoice choice : {ToolkitChoice::older, ToolkitChoice::newest}) {
+    FFMAFIX_NEED(const Toolkit toolkit, toolkit_of(choice));
+    const auto split_in_safe = [&](const char* level) {
+      const Bytes stock =
+          must(compile_cubin(toolkit, shared_kernel("loop_branch"), {"sm_80", {level}}));
+      return report_of(must(translate(stock, {})), "loop_branch").ffma_split;
+    };
+    EXPECT_EQ(split_in_safe("-Xptxas=-O0"), 0U);
+    EXPECT_GT(split_in_safe("-Xptxas=-O1"), 0U);
+  }
+}
+
 TEST(LowRegisterCap, PointersAndVirtualCallsKeepTheirResults) {
   FFMAFIX_NEED(const Toolkit toolkit, default_toolkit());
   const Build capped{.flags = {"-maxrregcount=24"}};

@@ -114,6 +114,8 @@ TEST_P(MathLibrary, KeepsEachModesPromiseInDebugBuilds) { sweep({"-G"}); }
 
 TEST_P(MathLibrary, KeepsEachModesPromiseUnoptimised) { sweep({"-Xptxas=-O0"}); }
 
+TEST_P(MathLibrary, KeepsEachModesPromiseHalfOptimised) { sweep({"-Xptxas=-O1"}); }
+
 FFMAFIX_WITH_THREE_TOOLKITS(MathLibrary);
 
 }  // namespace
