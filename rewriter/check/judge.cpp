@@ -1,30 +1,15 @@
 #include "rewriter/check/judge.hpp"
 
 #include <algorithm>
-#include <cfenv>
 
 #include "rewriter/check/arithmetic.hpp"
 #include "rewriter/support/bytes.hpp"
+#include "rewriter/support/float_environment.hpp"
 
 namespace ffmafix::check {
 namespace {
 
 constexpr std::size_t kLongestFormula = 512;
-
-/// The program that we run in may flush subnormals or round otherwise.
-class DefaultFloatEnvironment {
- public:
-  DefaultFloatEnvironment() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
-  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
-  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 bool is_split(const Terms& terms, const Term& ffma, Value found, Input guard) {
   const auto is_same = [&](const Input& a, const Input& b) {

@@ -7,10 +7,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfenv>
 
 #include <fmt/core.h>
 
+#include "rewriter/support/float_environment.hpp"
 #include "rewriter/support/parallel.hpp"
 #include "rewriter/support/version.hpp"
 #include "wrapper/preload/exit_status.hpp"
@@ -30,24 +30,9 @@ std::string build_identity() {
   return fmt::format("{} {} {}", version(), status.st_size, status.st_mtime);
 }
 
-/// The program may flush denormals or round its own way, and the translator folds constants.
-class DefaultFloatingPoint {
- public:
-  DefaultFloatingPoint() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
-  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
-  ~DefaultFloatingPoint() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
-
 Result<CacheEntry> translate_payload(const container::Payload& payload, const Policy& policy,
                                      std::vector<Error>& warnings) {
-  const DefaultFloatingPoint environment;
+  const DefaultFloatEnvironment environment;
   FFMAFIX_TRY(const Bytes cubin, unpack(payload));
   FFMAFIX_TRY(Translation translation, translate(cubin, policy, usable_cores()));
   warnings = translation.report.shortfalls.messages();
