@@ -34,6 +34,19 @@ void imitate(int signal) {
   ::sigprocmask(SIG_BLOCK, &one, nullptr);
 }
 
+/// Our copy of a pipe or a lock would keep it open after the child has closed its own.
+void close_all_but_standard_error() {
+  std::vector<int> descriptors;
+  std::error_code error;
+  for (std::filesystem::directory_iterator it("/proc/self/fd", error); !error && it != end(it);
+       it.increment(error)) {
+    descriptors.push_back(std::stoi(it->path().filename()));
+  }
+  for (const int descriptor : descriptors) {
+    if (descriptor != STDERR_FILENO) ::close(descriptor);
+  }
+}
+
 int relay_until_exit(pid_t child, const sigset_t& signals) {
   while (true) {
     siginfo_t signal{};
@@ -72,7 +85,10 @@ Result<int> supervise(const std::vector<std::string>& words) {
   const auto inherited = std::signal(SIGCHLD, SIG_DFL);
   const pid_t parent = ::getpid(), child = ::fork();
   if (child < 0) return fail("cannot start a process: " + std::generic_category().message(errno));
-  if (child > 0) return relay_until_exit(child, all);
+  if (child > 0) {
+    close_all_but_standard_error();
+    return relay_until_exit(child, all);
+  }
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != parent) std::raise(SIGKILL);
   std::signal(SIGCHLD, inherited);

@@ -13,7 +13,8 @@ namespace ffmafix::cli {
 bool exits_unseen(const std::filesystem::path& program);
 
 /// Runs the command as a child that stands in for us: it gets the signals that are sent to us, we
-/// stop and die as it does, and it dies with us. Returns its exit status.
+/// stop and die as it does, and it dies with us. Closes all our descriptors but standard error.
+/// Returns its exit status.
 Result<int> supervise(const std::vector<std::string>& words);
 
 }  // namespace ffmafix::cli

@@ -83,6 +83,16 @@ TEST_F(AfterARefusal, AStaticProgramIsWatchedFromOutside) {
   EXPECT_EQ(status_of(R"("$FFMAFIX" run -- "$STATIC" "$LOAD" 0)"), 1);
   EXPECT_EQ(status_of(R"("$FFMAFIX" run -- "$STATIC" "$LOAD" 7)"), 7);
   EXPECT_EQ(status_of(R"("$FFMAFIX" run -- "$STATIC" true 0)"), 0);
+  // A pipe that the program closes is closed, though `run` lives on.
+  const std::string reader =
+      "import select, subprocess as s, sys\n"
+      "run = s.Popen(sys.argv[1:], stdin=s.PIPE, stdout=s.PIPE)\n"
+      "print(len(select.select([run.stdout], [], [], 60)[0]), run.communicate()[0], "
+      "run.returncode)";
+  EXPECT_EQ(
+      start({"python3", "-c", reader, build_path("bin/ffmafix"), "run", program("static_parent")})
+          .out,
+      "1 b'' 0\n");
   // A signal for `run` ends the program, and `run` with it. The shell spins until the program goes.
   for (const int signal : {SIGTERM, SIGKILL}) {
     const std::string script =
