@@ -1,6 +1,7 @@
 #include "rewriter/support/json_output.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
 
 #include "rewriter/support/file.hpp"
@@ -41,6 +42,11 @@ std::string output_path(const std::string& name) {
   return name == "-" ? std::string(kStandardOutput) : name;
 }
 
+bool is_run_report(const std::string& path) {
+  const char* report = std::getenv(kRunReportVariable);
+  return report != nullptr && !path.empty() && would_collide(path, report);
+}
+
 Status check_json_output(const std::string& path, const std::vector<std::string>& other_files) {
   if (path.empty()) return {};
   const auto refuse = [&](std::string cause, std::string remedy) {
@@ -55,6 +61,14 @@ Status check_json_output(const std::string& path, const std::vector<std::string>
   if (!fs::is_regular_file(path, missing) || is_stream(path) || is_blank_or_ours(path)) return {};
   return refuse("JSON would overwrite this file, which is no earlier report of ffmafix",
                 "give the JSON a file of its own, or remove this one");
+}
+
+Status check_json_replacement(const std::string& path,
+                              const std::vector<std::string>& other_files) {
+  if (!is_run_report(path)) return check_json_output(path, other_files);
+  return in_file({"JSON would overwrite this file, in which `ffmafix run` lists its loads",
+                  "give the JSON a file of its own"},
+                 path);
 }
 
 }  // namespace ffmafix

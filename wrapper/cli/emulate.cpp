@@ -140,7 +140,7 @@ Result<Exit> emulate(const Invocation& invocation) {
   const std::string& path = invocation.operands[0];
   const bool defect = invocation.has("defect");
   const std::string output = output_path(option("output"));
-  FFMAFIX_CHECK(check_json_output(output, {path, invocation.operands[1], option("against")}));
+  FFMAFIX_CHECK(check_json_replacement(output, {path, invocation.operands[1], option("against")}));
   FFMAFIX_TRY(const double tolerance, read_tolerance(option("tolerance")));
   FFMAFIX_TRY(const Launch launch, read_launch_file(invocation.operands[1]));
   FFMAFIX_TRY(const FoundKernel found, find_cubin(path, launch.kernel, option("arch")));

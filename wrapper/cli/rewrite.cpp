@@ -126,7 +126,7 @@ Result<Exit> rewrite(const Invocation& invocation) {
     return fail("standard output is a terminal", "redirect it, or give -o a file");
   }
   const std::string report = output_path(value_of(invocation.settings, "report"));
-  FFMAFIX_CHECK(check_json_output(report, {input, output}));
+  FFMAFIX_CHECK(check_json_replacement(report, {input, output}));
   FFMAFIX_TRY(const MappedFile file, MappedFile::open(input));
   Policy policy = invocation.policy;
   const ExactSelection exact = select_exact_functions(file.bytes(), policy);

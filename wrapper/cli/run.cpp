@@ -84,8 +84,10 @@ Result<Exit> run(const Invocation& invocation) {
   FFMAFIX_CHECK(add_to_preloads(library));
   if (!load.report.empty()) {
     FFMAFIX_CHECK(check_json_output(load.report, {invocation.operands.front(), program}));
-    // A command that cannot start leaves the old report.
-    if (!program.empty()) FFMAFIX_CHECK(preload::start_report(load.report));
+    // A command that cannot start leaves the old report, and a run within a run adds to it.
+    if (!program.empty() && !is_run_report(load.report)) {
+      FFMAFIX_CHECK(preload::start_report(load.report));
+    }
     // The program may change its folder.
     preload::hand_down_report(fs::absolute(load.report));
     settings.erase("report");

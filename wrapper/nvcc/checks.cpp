@@ -104,7 +104,7 @@ Result<fs::path> report_path(const std::vector<Step>& steps, const Settings& set
                      path.string());
     }
   }
-  FFMAFIX_CHECK(check_json_output(path));
+  FFMAFIX_CHECK(check_json_replacement(path));
   if (is_stream(path)) return path;
   const fs::path written = fs::exists(path, error) ? path : fs::absolute(path).parent_path();
   if (::access(written.c_str(), W_OK) != 0) {

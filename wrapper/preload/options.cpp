@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/support/json_output.hpp"
 #include "wrapper/preload/load_report.hpp"
 #include "wrapper/preload/symbols.hpp"
 
@@ -11,7 +12,6 @@ namespace ffmafix::preload {
 namespace {
 
 constexpr const char* kReportVariable = "FFMAFIX_REPORT";
-constexpr const char* kRunReportVariable = "FFMAFIX_RUN_REPORT";
 constexpr std::uint32_t kDefaultCacheMebibytes = 4096;
 
 Result<std::uint64_t> cache_bytes_of(const std::string& text) {

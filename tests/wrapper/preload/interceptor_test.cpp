@@ -187,6 +187,20 @@ TEST_F(Interceptor, KeepsItsReportFromTheCompilerAndFromAnotherRun) {
   }
 }
 
+TEST_F(Interceptor, KeepsItsLoadsFromACommandThatNamesTheSameReport) {
+  environment["PATH"] =
+      build_path("bin").string() + ':' + program("") + ':' + process::variable("PATH");
+  const std::string script =
+      "load_client dlsym cuModuleLoad k.cubin;"
+      "ffmafix-nvcc -cubin -arch=sm_80 k.ptx -o o --ffmafix-report=r.json;"
+      "ffmafix rewrite k.cubin -o o --report ./r.json;"
+      "ffmafix run --report r.json load_client dlsym cuModuleLoad k.cubin";
+  const auto finished =
+      start({build_path("bin/ffmafix"), "run", "--report", "r.json", "--", "sh", "-c", script});
+  EXPECT_EQ(count_of(finished.err, "lists its loads"), 2);
+  EXPECT_EQ(count_of(read_text(folder / "r.json"), "\"call\""), 2);
+}
+
 TEST_F(Interceptor, WritesItsReportOverNoOtherFile) {
   const Words words = {"dlsym", "cuModuleLoad", "k.cubin"};
   const auto script = folder.write("train.py", "print('hello')\n");
