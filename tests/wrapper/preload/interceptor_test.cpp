@@ -62,6 +62,15 @@ TEST_F(Interceptor, WarnsOfALibraryThatIsOpenedOutOfItsSight) {
     EXPECT_THAT(finished.err,
                 AllOf(HasSubstr("warning"), HasSubstr("liblinked_plugin.so"), HasSubstr(means)));
   }
+  const auto open_deeply = [&](const std::string& file) {
+    const char* script =
+        "import ctypes, os, sys\n"
+        "try: ctypes.CDLL(sys.argv[1], os.RTLD_DEEPBIND)\n"
+        "except OSError: pass";
+    return start({build_path("bin/ffmafix"), "run", "--", "python3", "-c", script, file}).err;
+  };
+  EXPECT_EQ(open_deeply("./absent.so"), "");
+  EXPECT_THAT(open_deeply("/$LIB/libm.so.6"), HasSubstr("RTLD_DEEPBIND"));
   const char* optix = "import ctypes; hasattr(ctypes.CDLL(None), 'optixQueryFunctionTable')";
   EXPECT_THAT(start({build_path("bin/ffmafix"), "run", "python3", "-c", optix}).err,
               HasSubstr("uses OptiX"));

@@ -72,7 +72,10 @@ void* route_lookup(void* handle, const char* symbol, const void* caller, Dlsym o
 /// Whether this call brings in a library that binds to the driver and to dlsym past us.
 bool isolates(const char* file, int flags, const void* caller) {
   if (file == nullptr || (flags & RTLD_NOLOAD) != 0 || is_interposer(caller)) return false;
-  return file[0] != '/' || ::access(file, F_OK) == 0;
+  // Programs look for optional plug-ins by trying them. Only the loader can resolve a bare name or
+  // $ORIGIN.
+  const bool is_path = std::strchr(file, '/') != nullptr && std::strchr(file, '$') == nullptr;
+  return !is_path || ::access(file, F_OK) == 0;
 }
 
 void warn_of(const char* file, std::string_view means) noexcept {
