@@ -110,9 +110,10 @@ class Replacement {
   }
 
   int write_temporary() {
-    std::error_code missing;
-    if (fs::is_symlink(target_, missing)) return ELOOP;
-    if (fs::is_directory(target_, missing)) return EISDIR;
+    // We follow no link that the kernel would not: a loop, or another user's link in /tmp.
+    struct stat status {};
+    if (::stat(file_.path.c_str(), &status) != 0 && errno != ENOENT) return errno;
+    if (S_ISDIR(status.st_mode)) return EISDIR;
     std::optional<FileMetadata> old = read_metadata(target_);
     if (old && file_.permissions) old = with_mode(*old, mode_t(*file_.permissions));
 
