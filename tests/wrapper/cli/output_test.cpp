@@ -64,6 +64,13 @@ TEST_F(Outputs, InPlaceKeepsOwnerGroupModeCapabilitiesAndAttributes) {
   EXPECT_EQ(shell("stat -c '%u %a' copy"), "99 755\n");
 }
 
+TEST_F(Outputs, ALinkIsFollowedAsFarAsTheKernelWould) {
+  shell("ln -s new dangling && ffmafix rewrite k.cubin -o dangling && test -s new");
+  shell("ln -s loop loop");
+  EXPECT_EQ(ffmafix({"rewrite", "k.cubin", "-o", "loop"}).code, 2);
+  EXPECT_TRUE(std::filesystem::is_symlink(folder / "loop"));
+}
+
 TEST_F(Outputs, JsonForStandardOutputIsAppendedToALog) {
   prepare_json_commands();
   for (const std::string command : kJsonCommands) {
