@@ -87,7 +87,7 @@ def main() -> None:
         *heading(8, "Time in safe, relative to -fmad=false (rings: modelled)", cards),
         *plot(120, [0.96, 0.98, 1, 1.02, 1.04], kernels[:first_math], cards),
         *heading(450, "Math library: the same by mode, on the H100", modes),
-        *plot(520, [0.5, 1, 2, 4, 8, 16], kernels[first_math:], modes),
+        *plot(520, [0.5, 1, 2, 4, 8, 16, 32], kernels[first_math:], modes),
         "</svg>\n",
     ]
     PAGE.with_suffix(".svg").write_text("\n".join(lines))
