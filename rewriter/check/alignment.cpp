@@ -12,10 +12,10 @@ using isa::Flow;
 
 class Aligner {
  public:
-  Aligner(const Versions& versions, Judge& judge)
+  Aligner(const Versions& versions, Evaluator& evaluator)
       : versions_(versions),
         graph_(versions.graph),
-        judge_(judge),
+        evaluator_(evaluator),
         address_loads_(find_address_loads(versions.original, versions.graph)),
         claimed_(versions.original.size(), kNowhere) {}
 
@@ -81,7 +81,7 @@ class Aligner {
     const Index start = result_.start[block.first] = start_of(block.first);
     const WalkPlan plan{block, start, block.falls_through ? start_of(block.end) : kNowhere,
                         address_loads_};
-    FFMAFIX_TRY(Walk walk, walk_block(versions_, plan, terms_, judge_));
+    FFMAFIX_TRY(Walk walk, walk_block(versions_, plan, terms_, evaluator_));
     if (block.falls_through) {
       result_.start[block.end] = walk.end;
       pending_.insert(index + 1);
@@ -159,7 +159,7 @@ class Aligner {
 
   const Versions& versions_;
   const Graph& graph_;
-  Judge& judge_;
+  Evaluator& evaluator_;
   const std::map<Index, Index> address_loads_;
   std::vector<Index> claimed_;
   std::set<Index> pending_;
@@ -169,8 +169,9 @@ class Aligner {
 
 }  // namespace
 
-Result<Alignment> align(const Versions& versions, const std::vector<Claim>& claims, Judge& judge) {
-  return Aligner(versions, judge).run(claims);
+Result<Alignment> align(const Versions& versions, const std::vector<Claim>& claims,
+                        Evaluator& evaluator) {
+  return Aligner(versions, evaluator).run(claims);
 }
 
 }  // namespace ffmafix::check

@@ -20,6 +20,7 @@ struct Claim {
 
 /// Follows both versions from their entries, block by block. All that names one block, be it a
 /// branch, a return address or one of `claims`, must name the same place in the rewrite.
-Result<Alignment> align(const Versions& versions, const std::vector<Claim>& claims, Judge& judge);
+Result<Alignment> align(const Versions& versions, const std::vector<Claim>& claims,
+                        Evaluator& evaluator);
 
 }  // namespace ffmafix::check

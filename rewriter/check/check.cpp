@@ -71,7 +71,8 @@ Result<std::vector<Claim>> read_claims(const File& old, const File& now, const V
 }
 
 Result<Alignment> check_function(isa::Arch arch, const File& old, const File& now,
-                                 std::uint32_t section, const Promise& promise, Judge& judge) {
+                                 std::uint32_t section, const Promise& promise,
+                                 Evaluator& evaluator) {
   FFMAFIX_TRY(const Code original, decode_section(arch, old, section));
   FFMAFIX_TRY(const Code rewritten, decode_section(arch, now, section));
   if (original.size() == 0) return fail("the original has no code here");
@@ -81,7 +82,7 @@ Result<Alignment> check_function(isa::Arch arch, const File& old, const File& no
   const Versions versions{original, rewritten, graph, promise,
                           find_stack_base(original, rewritten)};
   FFMAFIX_TRY(const std::vector<Claim> claims, read_claims(old, now, versions));
-  FFMAFIX_TRY(Alignment alignment, align(versions, claims, judge));
+  FFMAFIX_TRY(Alignment alignment, align(versions, claims, evaluator));
   FFMAFIX_CHECK(check_limits(versions, alignment.spill_bytes));
   FFMAFIX_CHECK(check_hazards(versions, alignment));
   return alignment;
@@ -116,14 +117,14 @@ Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads,
     if (old.elf.sections[section].data != now.elf.sections[section].data)
       changed.push_back(section);
   }
-  Judge judge;
+  Evaluator evaluator;
   MovedSections moved;
   std::mutex results;
   FFMAFIX_CHECK(for_each_index(changed.size(), threads, [&](std::size_t i) -> Status {
     static const Promise kNone;
     const auto promised = promises.find(changed[i]);
     const Promise& promise = promised == promises.end() ? kNone : promised->second;
-    Result<Alignment> alignment = check_function(*arch, old, now, changed[i], promise, judge);
+    Result<Alignment> alignment = check_function(*arch, old, now, changed[i], promise, evaluator);
     if (!alignment)
       return in_kernel(alignment.error(), cubin::function_name(old.elf.sections[changed[i]]));
     const std::lock_guard lock(results);

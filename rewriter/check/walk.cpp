@@ -17,11 +17,11 @@ constexpr isa::Field kRelocatedValue = isa::kWide;
 
 class Walker {
  public:
-  Walker(const Versions& versions, const WalkPlan& plan, Terms& terms, Judge& judge)
+  Walker(const Versions& versions, const WalkPlan& plan, Terms& terms, Evaluator& evaluator)
       : versions_(versions),
         plan_(plan),
         terms_(terms),
-        judge_(judge),
+        evaluator_(evaluator),
         original_(terms),
         thread_(versions, terms, walk_.trace, plan.start) {}
 
@@ -166,7 +166,7 @@ class Walker {
     const Input guard = original_.guard(old);
     if (thread_.machine.guard(now) != guard || !Machine::models(now.word)) return Verdict::differs;
     const Term wanted = original_.arithmetic(old);
-    const Verdict verdict = judge_.compare(
+    const Verdict verdict = evaluator_.compare(
         terms_, wanted, terms_.add(thread_.machine.arithmetic(now)), guard, needs_bits);
     if (verdict == Verdict::differs) return verdict;
     Summary& summary = walk_.summary;
@@ -209,7 +209,7 @@ class Walker {
   const Versions& versions_;
   const WalkPlan& plan_;
   Terms& terms_;
-  Judge& judge_;
+  Evaluator& evaluator_;
   Walk walk_;
   Machine original_;
   Thread thread_;
@@ -219,9 +219,9 @@ class Walker {
 }  // namespace
 
 Result<Walk> walk_block(const Versions& versions, const WalkPlan& plan, Terms& terms,
-                        Judge& judge) {
+                        Evaluator& evaluator) {
   terms.clear();
-  return Walker(versions, plan, terms, judge).run();
+  return Walker(versions, plan, terms, evaluator).run();
 }
 
 }  // namespace ffmafix::check

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "rewriter/check/check.hpp"
-#include "rewriter/check/judge.hpp"
+#include "rewriter/check/evaluator.hpp"
 #include "rewriter/check/trace.hpp"
 
 namespace ffmafix::check {
@@ -23,8 +23,9 @@ struct WalkPlan {
 };
 
 /// Runs a block and its rewrite side by side, on terms. Each original instruction must come again,
-/// in order and with the same inputs, or be replaced by code that `judge` accepts; at the end each
-/// live register must be the same. Code offsets are not compared.
-Result<Walk> walk_block(const Versions& versions, const WalkPlan& plan, Terms& terms, Judge& judge);
+/// in order and with the same inputs, or be replaced by code that `evaluator` accepts; at the end
+/// each live register must be the same. Code offsets are not compared.
+Result<Walk> walk_block(const Versions& versions, const WalkPlan& plan, Terms& terms,
+                        Evaluator& evaluator);
 
 }  // namespace ffmafix::check

@@ -1,4 +1,4 @@
-#include "rewriter/check/judge.hpp"
+#include "rewriter/check/evaluator.hpp"
 
 #include <algorithm>
 
@@ -155,8 +155,8 @@ class Formula {
 
 }  // namespace
 
-Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Input guard,
-                       bool needs_bits) {
+Verdict Evaluator::compare(const Terms& terms, const Term& wanted, Value found, Input guard,
+                           bool needs_bits) {
   found = terms.given(guard, found);
   const bool splits = is_split(terms, wanted, found, guard);
   if (splits && !needs_bits) return Verdict::split;
@@ -176,13 +176,13 @@ Verdict Judge::compare(const Terms& terms, const Term& wanted, Value found, Inpu
   return splits ? Verdict::split : Verdict::differs;
 }
 
-std::optional<bool> Judge::remembered(const std::string& formula) {
+std::optional<bool> Evaluator::remembered(const std::string& formula) {
   const std::lock_guard lock(mutex_);
   const auto found = agrees_.find(formula);
   return found == agrees_.end() ? std::nullopt : std::optional(found->second);
 }
 
-const std::vector<Operands>& Judge::trials_for(std::optional<std::uint32_t> constant_factor) {
+const std::vector<Operands>& Evaluator::trials_for(std::optional<std::uint32_t> constant_factor) {
   const std::lock_guard lock(mutex_);
   std::vector<Operands>& trials = trials_[constant_factor];
   if (trials.empty()) trials = hard_operands(constant_factor);

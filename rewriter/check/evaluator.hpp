@@ -12,8 +12,8 @@ namespace ffmafix::check {
 enum class Verdict { differs, split, exact };
 
 /// Decides whether a value may stand in for an FFMA's or a DP4A's. It remembers each shape of code
-/// that it has computed, so one judge should serve a whole cubin, from any number of threads.
-class Judge {
+/// that it has computed, so one evaluator should serve a whole cubin, from any number of threads.
+class Evaluator {
  public:
   /// A split is recognised by its form. Any other code is computed for a list of hard operands,
   /// with each vote going both ways, and must give the same bits. Only lanes where `guard` holds
