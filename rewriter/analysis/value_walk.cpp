@@ -1,6 +1,7 @@
 #include "rewriter/analysis/value_walk.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include <boost/container/flat_map.hpp>
 
@@ -69,13 +70,18 @@ ir::BlockList forward_order(const std::vector<ir::Edges>& graph) {
   return order;
 }
 
-bool has_loop(const std::vector<ir::Edges>& graph, const ir::BlockList& order) {
+/// The start of `order`, up to the last block that branches back. Empty if there is no loop.
+std::span<const BlockIndex> up_to_last_latch(const std::vector<ir::Edges>& graph,
+                                             const ir::BlockList& order) {
   std::vector<bool> visited(graph.size());
-  return std::ranges::any_of(order, [&](BlockIndex index) {
-    visited[index] = true;
-    return std::ranges::any_of(graph[index].successors,
-                               [&](BlockIndex next) { return bool(visited[next]); });
-  });
+  std::size_t length = 0;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    visited[order[i]] = true;
+    for (const BlockIndex next : graph[order[i]].successors) {
+      if (visited[next]) length = i + 1;
+    }
+  }
+  return std::span(order).first(length);
 }
 
 class ValueWalk {
@@ -90,7 +96,7 @@ class ValueWalk {
         visit_(visit),
         at_exit_(graph_.size()) {}
 
-  void run(const ir::BlockList& order) {
+  void run(std::span<const BlockIndex> order) {
     for (const BlockIndex index : order) {
       enter(index);
       guarded_.clear();
@@ -424,7 +430,7 @@ void follow_values(const ir::Function& function, Values& values, const FfmaVisit
   Footprints footprints(function, graph);
   LoopChanges changes;
   const ir::BlockList order = forward_order(graph);
-  if (has_loop(graph, order)) {
+  if (const auto with_loops = up_to_last_latch(graph, order); !with_loops.empty()) {
     // A first walk, only to learn what the loops really change.
     Values numbers(function.original_instructions);
     const FfmaVisitor number_ffma = [&](const ir::Instruction&, FfmaOperands id) {
@@ -432,7 +438,7 @@ void follow_values(const ir::Function& function, Values& values, const FfmaVisit
                               [&] { return numbers.add({}); });
     };
     ValueWalk survey(function, graph, footprints, changes, numbers, number_ffma);
-    survey.run(order);
+    survey.run(with_loops);
     survey.drop_restored();
   }
   ValueWalk(function, graph, footprints, changes, values, visit).run(order);

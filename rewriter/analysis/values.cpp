@@ -43,7 +43,7 @@ Expression& Expression::add(std::uint64_t part) {
   return *this;
 }
 
-Values::Values(std::size_t instructions) : numbers_(std::bit_ceil(instructions + 2)) {
+Values::Values(std::size_t instructions) : numbers_(std::bit_ceil(2 * instructions + 2)) {
   values_.reserve(2 * instructions);
   constant(isa::Source::immediate(0U));
 }
