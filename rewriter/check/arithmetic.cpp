@@ -88,18 +88,19 @@ std::uint32_t float_arithmetic(const Term& term, const Inputs& inputs) {
 bool compare(const Term& term, const Inputs& inputs) {
   const double a = float_input(term.inputs[0], inputs[0], false);
   const double b = float_input(term.inputs[1], inputs[1], false);
-  const unsigned outcome = a < b ? 0 : a == b ? 1 : a > b ? 2 : 3;
+  const unsigned outcome = 3 - 3 * unsigned(a < b) - 2 * unsigned(a == b) - unsigned(a > b);
   const bool holds = (kComparison.get(term.bits) >> outcome & 1) != 0;
   const bool other = (inputs[2] != 0) != term.inputs[2].negated;
   const std::uint64_t combination = kCombination.get(term.bits);
   return combination == 0 ? holds && other : combination == 1 ? holds || other : holds != other;
 }
 
-std::uint32_t logic(std::uint64_t table, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+std::uint32_t logic(std::uint32_t table, std::uint32_t a, std::uint32_t b, std::uint32_t c) {
   std::uint32_t result = 0;
-  for (; table != 0; table &= table - 1) {
-    const int row = std::countr_zero(table);
-    result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+#pragma GCC unroll 8
+  for (unsigned row = 0; row < 8; ++row) {
+    const std::uint32_t is_in_table = -(table >> row & 1);
+    result |= is_in_table & (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
   }
   return result;
 }

@@ -58,7 +58,7 @@ Cycle Clock::latency(Slot slot, Unit reader, bool is_guard) const {
 bool Clock::has_arrived(Slot slot, const Instruction& reader) const {
   const Use& use = uses_[slot];
   const bool may_be_late = use.writer == Unit::control && now < at_entry_.cycles &&
-                           at_entry_.registers.intersects(register_in(slot));
+                           at_entry_.registers.contains_place(slot);
   const bool is_guard = slot == kPredicateSlots + isa::kGuard.get(reader.word);
   return now - use.written >= latency(slot, reader.effects.unit, is_guard) && !may_be_late;
 }

@@ -34,15 +34,20 @@ bool Code::is_plain_jump(Index index) const {
 
 Result<Code> decode_section(isa::Arch arch, const File& file, std::uint32_t section) {
   const Bytes& bytes = file.elf.sections[section].data;
-  Code code{arch, file.code.at(section), std::vector<Instruction>(bytes.size() / isa::kWordBytes)};
-  for (Index i = 0; i < code.size(); ++i) {
+  const auto count = Index(bytes.size() / isa::kWordBytes);
+  Code code{arch, file.code.at(section)};
+  code.instructions.reserve(count);
+  for (Index i = 0; i < count; ++i) {
     const isa::Word word = *load<isa::Word>(bytes, offset_of(i));
     const std::optional<isa::Effects> effects = isa::decode_effects(arch, word);
     if (!effects)
       return fail(fmt::format("the word at {:#x} is no known instruction", offset_of(i)));
-    const std::optional<std::int64_t> target = isa::relative_target(arch, word, offset_of(i));
-    code.instructions[i] = {word, *effects, isa::flow_of(arch, word),
-                            target ? code.index_at(*target) : kNowhere};
+    code.instructions.push_back({word, *effects, isa::flow_of(arch, word)});
+  }
+  for (Index i = 0; i < count; ++i) {
+    if (code[i].flow == isa::Flow::next) continue;
+    if (const auto target = isa::relative_target(arch, code[i].word, offset_of(i)))
+      code.instructions[i].target = code.index_at(*target);
   }
   for (const auto& [offset, number] : code.declared.relocations) {
     const Index index = code.index_at(offset);

@@ -1,6 +1,7 @@
 #include "rewriter/check/evaluator.hpp"
 
 #include <algorithm>
+#include <bitset>
 
 #include "rewriter/check/arithmetic.hpp"
 #include "rewriter/support/bytes.hpp"
@@ -101,12 +102,14 @@ class Formula {
 
  private:
   const Value* position_of(Value value) const {
-    const auto found = std::ranges::find(sources_, value);
-    return found == sources_.end() ? nullptr : &*found;
+    if (!may_be_listed_[value % may_be_listed_.size()]) return nullptr;
+    const auto found = std::find(sources_.rbegin(), sources_.rend(), value);
+    return found == sources_.rend() ? nullptr : &*found;
   }
 
   void append(Value source, const Term& term) {
     sources_.push_back(source);
+    may_be_listed_.set(source % may_be_listed_.size());
     list_.push_back(term);
   }
 
@@ -148,7 +151,8 @@ class Formula {
   const Terms& terms_;
   const Input guard_;
   std::vector<Term> list_;
-  std::vector<Value> sources_;  // what each of `list_` stands for
+  std::vector<Value> sources_;                  // what each of `list_` stands for
+  std::bitset<kLongestFormula> may_be_listed_;  // a filter in front of `sources_`
   std::size_t visited_ = 0;
   bool is_closed_ = true;
 };

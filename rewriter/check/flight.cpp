@@ -22,15 +22,22 @@ bool finishes_late(isa::Arch arch, const Instruction& instruction) {
 }
 
 void Flight::sum_up() {
-  all_ = {};
-  for (const Pending& pending : pending_)
-    all_ = {all_.reads | pending.reads, all_.writes | pending.writes};
+  RegisterSet reads, writes;
+  for (unsigned rest = in_use_; rest != 0; rest &= rest - 1) {
+    reads |= pending_[std::countr_zero(rest)].reads;
+    writes |= pending_[std::countr_zero(rest)].writes;
+  }
+  all_ = {reads, writes};
 }
 
 void Flight::wait(unsigned scoreboards) {
+  scoreboards &= in_use_;
   if (scoreboards == 0) return;
-  for (; scoreboards != 0; scoreboards &= scoreboards - 1)
-    pending_[std::countr_zero(scoreboards)] = {};
+  in_use_ &= ~scoreboards;
+  for (; scoreboards != 0; scoreboards &= scoreboards - 1) {
+    Pending& pending = pending_[std::countr_zero(scoreboards)];
+    pending.reads = pending.writes = {};
+  }
   sum_up();
 }
 
@@ -40,11 +47,13 @@ void Flight::issue(isa::Arch arch, const Instruction& instruction) {
   if (is_drained || !finishes_late(arch, instruction)) return;
   const auto when_written =
       std::min<std::uint64_t>(isa::kWriteBarrier.get(instruction.word), kScoreboards);
-  const std::uint64_t when_read = isa::kReadBarrier.get(instruction.word);
+  const std::uint64_t read_barrier = isa::kReadBarrier.get(instruction.word);
+  const std::uint64_t when_read = read_barrier < kScoreboards ? read_barrier : when_written;
   const isa::Effects& effects = instruction.effects;
   const RegisterSet reads = (effects.reads - effects.writes) & RegisterSet::all_general();
   pending_[when_written].writes |= effects.writes;
-  pending_[when_read < kScoreboards ? when_read : when_written].reads |= reads;
+  pending_[when_read].reads |= reads;
+  in_use_ |= 1U << when_written | 1U << when_read;
   all_ = {all_.reads | reads, all_.writes | effects.writes};
 }
 
@@ -62,7 +71,9 @@ void Flight::learn_from(const Instruction& instruction) {
 
 bool Flight::merge(const Flight& other) {
   bool grew = false;
-  for (unsigned i = 0; i < pending_.size(); ++i) {
+  in_use_ |= other.in_use_;
+  for (unsigned rest = other.in_use_; rest != 0; rest &= rest - 1) {
+    const int i = std::countr_zero(rest);
     grew = grew || !((other.pending_[i].reads - pending_[i].reads) |
                      (other.pending_[i].writes - pending_[i].writes))
                         .empty();

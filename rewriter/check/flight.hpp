@@ -29,6 +29,7 @@ class Flight {
   /// By scoreboard. The last has those without one, which no wait covers.
   std::array<Pending, isa::kScoreboards + 1> pending_;
   Pending all_;
+  unsigned in_use_ = 0;  ///< a bit for each of `pending_` that may hold something
 };
 
 /// Whether the hardware interlocks none of the instruction's results, and none is late.

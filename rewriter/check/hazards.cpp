@@ -1,5 +1,6 @@
 #include "rewriter/check/hazards.hpp"
 
+#include <memory>
 #include <set>
 
 #include "rewriter/check/clock.hpp"
@@ -70,17 +71,17 @@ class BlockTimer {
         path_{entry.flight, Clock(versions.original.arch, entry.busy)} {}
 
   Result<Boundary> run(const Trace& trace) {
-    std::optional<Path> other;
+    std::unique_ptr<Path> other;  // large, and few blocks fork
     for (const Step& step : trace) {
-      if (step.role == Role::fork) other = path_;
+      if (step.role == Role::fork) other = std::make_unique<Path>(path_);
       if (step.role == Role::otherwise) std::swap(path_, *other);
       if (step.role == Role::join) path_.merge(*other);
       if (step.role < Role::fork) FFMAFIX_CHECK(issue(step));
     }
     RegisterSet unfinished = path_.new_flight.busy();
     for_each_slot(touched_by_new_code_, [&](Slot slot) {
-      const bool is_due = path_.clock.was_written_by_new_code(slot) &&
-                          block_.live_out.intersects(register_in(slot));
+      const bool is_due =
+          path_.clock.was_written_by_new_code(slot) && block_.live_out.contains_place(slot);
       if (!path_.clock.is_released(slot) || (is_due && !path_.clock.is_settled(slot)))
         unfinished |= register_in(slot);
     });
@@ -202,7 +203,7 @@ class BlockTimer {
     for_each_slot(writes, [&](Slot slot) {
       const bool is_held =
           !is_quick(now.effects.unit) && slot < kUniformSlots && !path_.clock.is_released(slot);
-      if (is_held || (!path_.clock.is_quiet(slot) && unproven.intersects(register_in(slot))))
+      if (is_held || (!path_.clock.is_quiet(slot) && unproven.contains_place(slot)))
         early |= register_in(slot);
     });
     return early;

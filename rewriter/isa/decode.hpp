@@ -11,6 +11,7 @@ namespace ffmafix::isa {
 
 /// How an instruction is timed, on the architecture that it was decoded for.
 enum class Unit : std::uint8_t {
+  control,    ///< branches, calls, barriers, waits and all else that no code may be moved across
   fp32,       ///< FFMA, FMUL, FADD
   imad,       ///< the FP32 pipe's integer work with one result register: IMAD (not .WIDE, .HI), IDP
   alu,        ///< LOP3, SEL, FSEL, FSETP, ISETP, PRMT, MOV, IADD3, SHF, LEA, FMNMX, IMNMX, PLOP3
@@ -20,7 +21,6 @@ enum class Unit : std::uint8_t {
   tensor,     ///< HMMA, IMMA, DMMA, BMMA, QMMA; with or without scoreboards
   warpgroup,  ///< HGMMA and its kin, which run until WARPGROUP.DEPBAR
   variable,   ///< reads and writes registers after issue: memory, texture, MUFU, SHFL, S2R, ...
-  control,    ///< branches, calls, barriers, waits and all else that no code may be moved across
 };
 
 /// Where an instruction runs. The distance that two instructions need depends on their pipes.

@@ -72,10 +72,13 @@ class RegisterSet {
   }
   template <class Name>
   constexpr bool contains(Name name) const {
-    return (words_[bit(name) / 64] >> bit(name) % 64 & 1) != 0;
+    return contains_place(bit(name));
+  }
+  constexpr bool contains_place(unsigned place) const {
+    return (words_[place / 64] >> place % 64 & 1) != 0;
   }
 
-  constexpr bool empty() const { return !intersects(*this); }
+  [[gnu::always_inline]] constexpr bool empty() const { return !intersects(*this); }
   [[gnu::always_inline]] constexpr bool intersects(const RegisterSet& other) const {
     std::uint64_t common = 0;
     for_each_word([&](unsigned i) { common |= words_[i] & other.words_[i]; });
