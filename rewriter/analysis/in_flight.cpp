@@ -32,7 +32,10 @@ bool finishes_late(isa::Arch arch, const ir::Instruction& instruction) {
 }  // namespace
 
 void InFlight::wait(unsigned mask) {
-  for (; mask != 0; mask &= mask - 1) pending_[std::countr_zero(mask)] = {};
+  for (; mask != 0; mask &= mask - 1) {
+    Pending& pending = pending_[std::countr_zero(mask)];
+    pending.reads = pending.writes = {};
+  }
 }
 
 /// The original code is right, so whatever it uses without a queue in between was ready.

@@ -45,12 +45,6 @@ isa::RegisterSet counted_registers(const Function& function) {
   return isa::RegisterSet::general_below(count - kReservedRegisters);
 }
 
-std::optional<unsigned> register_count_set_by(const Instruction& instruction) {
-  constexpr isa::Field kCount{32, 10};
-  if (instruction.effects.opcode != isa::Opcode::usetmaxreg) return std::nullopt;
-  return kCount.get(instruction.word);
-}
-
 bool sets_register_count(const Function& function) {
   return std::ranges::any_of(function.blocks, [](const Block& block) {
     return std::ranges::any_of(block.instructions, [](const Instruction& instruction) {

@@ -94,7 +94,12 @@ unsigned register_extent(const Function& function);
 isa::RegisterSet counted_registers(const Function& function);
 
 /// The register count that a USETMAXREG puts in force.
-std::optional<unsigned> register_count_set_by(const Instruction& instruction);
+inline std::optional<unsigned> register_count_set_by(const Instruction& instruction) {
+  constexpr isa::Field kCount{32, 10};
+  if (instruction.effects.opcode != isa::Opcode::usetmaxreg) return std::nullopt;
+  return kCount.get(instruction.word);
+}
+
 bool sets_register_count(const Function& function);
 
 /// The hardware keeps two registers above those that code may name.

@@ -222,14 +222,18 @@ Word with_local_offset(Word word, std::int32_t offset) {
 }
 
 std::optional<Source> moved_value(Word word) {
+  const auto operation = kOperation.get(word);
+  if (operation != kMovOperation && operation != kImadOperation &&
+      kOpcode.get(word) != kHalfMoveImmediate)
+    return std::nullopt;
   const Sources sources = sources_of(word);
   const bool zero_product = sources.a.is(Reg::zero) && sources.b.is(Reg::zero);
-  if (kOperation.get(word) == kMovOperation && kMoveLanes.get(word) == kAllLanes) {
+  if (operation == kMovOperation && kMoveLanes.get(word) == kAllLanes) {
     return sources.b.plain();
   }
   if (kOpcode.get(word) == kHalfMoveImmediate && zero_product && sources.a.negate) return sources.c;
   // IMAD keeps its carry-in flag and the addend's negation where FFMA has the addend's modifiers.
-  if (kOperation.get(word) == kImadOperation && zero_product && sources.c == sources.c.plain() &&
+  if (operation == kImadOperation && zero_product && sources.c == sources.c.plain() &&
       !sources.b.absolute) {
     return sources.c;
   }
