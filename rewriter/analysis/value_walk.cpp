@@ -38,6 +38,7 @@ struct Stored {
   ValueId base, value;  ///< the base address is 0 for the frame
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a move of Boost's map throws only between allocators.
 struct Storage {
   std::array<ValueId, kPlaces> registers{};
   boost::container::flat_map<Slot, Stored> slots;  ///< flat, since each block copies it
