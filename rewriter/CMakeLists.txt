@@ -7,4 +7,5 @@ ffmafix_layer(rewriter
        rewriter/ir
        rewriter/analysis
        rewriter/passes
-       rewriter/policy)
+       rewriter/policy
+       rewriter/rules)

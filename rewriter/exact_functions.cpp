@@ -28,7 +28,7 @@ Result<std::set<std::string>> find_exact_functions(const cubin::Cubin& cubin, co
     return policy.exact_functions.contains(symbol) || patterns.matches(symbol);
   };
   std::set<std::string> exact = reachable_from(graph, is_named);
-  if (cubin.header.e_type != ET_REL || !policy.rules.ffma) return exact;
+  if (cubin.header.e_type != ET_REL || !policy.rules.has(Rule::ffma)) return exact;
   // A hand-assembled kernel is relocatable too, and has no graph that could tell of its calls.
   const bool is_compiled = cubin::find_section(cubin, ".nv.callgraph").has_value();
   for (const std::string& name : exact) {

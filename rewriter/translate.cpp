@@ -39,8 +39,7 @@ struct Decision {
 
 KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& code) {
   KernelReport report{.name = std::string(cubin::function_name(section))};
-  report.ffma_left = report.ffma_found = isa::count_words(section.data, isa::is_ffma);
-  report.dp4a_left = report.dp4a_found = isa::count_words(section.data, isa::is_dp4a);
+  report.left = report.found = count_by_rule(section.data);
   report.registers_after = report.registers_before = code.resources.register_count;
   report.code_bytes_after = report.code_bytes_before = section.data.size();
   return report;
@@ -75,7 +74,7 @@ Decision decide(const ir::Function& function, Mode mode, const analysis::Sensiti
 /// The passes, in order. Returns whether any had work.
 Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
   Decision decision;
-  if (job.rules.ffma) {
+  if (job.rules.has(Rule::ffma)) {
     // Mode split only needs them for the mark of its loss.
     const auto sensitive =
         job.mode == Mode::exact ? analysis::Sensitivity{} : sensitive_ffmas_of(function);
@@ -88,7 +87,7 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
       return isa::is_ffma(instruction.word) && fates[unsigned(*instruction.origin)] == fate;
     };
   };
-  const bool replaces_dp4a = job.rules.dp4a && report.dp4a_found != 0;
+  const bool replaces_dp4a = job.rules.has(Rule::dp4a) && report.found[Rule::dp4a] != 0;
   const unsigned replaced_ffmas = report.ffma_split + report.ffma_exact;
   const bool is_unscheduled = passes::is_unscheduled(function);
 
@@ -101,7 +100,7 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
     FFMAFIX_CHECK(passes::make_ffma_exact(function, with_fate(Fate::exact)));
   }
   if (is_unscheduled) passes::drain_new_code(function);
-  const bool keeps_some = replaced_ffmas != 0 && replaced_ffmas != report.ffma_found;
+  const bool keeps_some = replaced_ffmas != 0 && replaced_ffmas != report.found[Rule::ffma];
   if (keeps_some) passes::mark_kept_ffmas(function);
   if (keeps_some || decision.loss != Loss::none) {
     passes::mark_loss(function, std::max(job.earlier_loss, decision.loss));
@@ -112,15 +111,12 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
 /// New code for one section, or nothing if it stays as it is.
 Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& module, Job& job,
                                                          KernelReport& report) {
-  const bool has_work =
-      (job.rules.ffma && report.ffma_found != 0) || (job.rules.dp4a && report.dp4a_found != 0);
-  if (!has_work) return std::nullopt;
+  if (first_found(report.found, job.rules) == nullptr) return std::nullopt;
   FFMAFIX_TRY(ir::Function function, ir::lift(module, *job.code));
   FFMAFIX_TRY(const bool changed, rewrite(function, job, report));
   if (!changed) return std::nullopt;
   ir::EmittedCode emitted = ir::emit(function);
-  report.ffma_left = isa::count_words(emitted.bytes, isa::is_ffma);
-  report.dp4a_left = isa::count_words(emitted.bytes, isa::is_dp4a);
+  report.left = count_by_rule(emitted.bytes);
   report.registers_after = std::max(report.registers_before, emitted.registers_needed);
   report.code_bytes_after = emitted.bytes.size();
   report.spill_bytes = emitted.added_stack;
@@ -139,7 +135,7 @@ Result<std::vector<Job>> plan_jobs(const ir::Module& module, const Policy& polic
     const Loss loss = passes::marked_loss(section.data);
     if (mode == Mode::exact && loss != Loss::none) {
       shortfalls.split.insert(name);
-    } else if (policy.rules.ffma && mode != Mode::split && loss == Loss::sensitive) {
+    } else if (policy.rules.has(Rule::ffma) && mode != Mode::split && loss == Loss::sensitive) {
       shortfalls.sensitive_split.insert(name);
     }
     jobs.push_back({&code, policy.rules, mode, loss});

@@ -19,12 +19,10 @@ struct SensitiveFfma {
 /// What happened to one code section: a kernel with its subroutines, or a separate function.
 struct KernelReport {
   std::string name;
-  unsigned ffma_found = 0;  ///< the sum of the next three
+  RuleCounts found, left;
+  /// The FFMAs that were found and are not left.
   unsigned ffma_split = 0;
   unsigned ffma_exact = 0;
-  unsigned ffma_left = 0;
-  unsigned dp4a_found = 0;
-  unsigned dp4a_left = 0;
   unsigned registers_before = 0;
   unsigned registers_after = 0;
   unsigned code_bytes_before = 0;

@@ -10,20 +10,10 @@
 #include "rewriter/container/tile_ir.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/isa/arch.hpp"
-#include "rewriter/isa/word.hpp"
 #include "rewriter/ptx/census.hpp"
 
 namespace ffmafix {
 namespace {
-
-Counts count_instructions(ByteView code) {
-  Counts counts;
-  for (std::size_t at = 0; const auto word = load<isa::Word>(code, at); at += isa::kWordBytes) {
-    counts.ffma += isa::is_ffma(*word);
-    counts.dp4a += isa::is_dp4a(*word);
-  }
-  return counts;
-}
 
 /// A frame in a program's data may pack several cubins, of which we read the first.
 bool has_second_cubin(ByteView bytes) {
@@ -44,7 +34,7 @@ Status inspect_cubin(ByteView bytes, const Policy& policy, ImageAudit& audit) {
       break;
     }
     audit.kernels.push_back(
-        {std::string(cubin::function_name(section)), count_instructions(section.data)});
+        {std::string(cubin::function_name(section)), count_by_rule(section.data)});
   }
   return {};
 }
@@ -59,7 +49,7 @@ Status inspect_ptx(ByteView bytes, const Policy& policy, ImageAudit& audit) {
     audit.concerned = concerns(policy, ImageKind::ptx, sm);
   }
   for (const ptx::Census& census : ptx::take_census(module)) {
-    audit.kernels.push_back({std::string(census.function), {census.ffma_sources(), census.dp4a}});
+    audit.kernels.push_back({std::string(census.function), census.total()});
   }
   return {};
 }
@@ -97,22 +87,14 @@ Status inspect(const Image& image, const Policy& policy, ImageAudit& audit) {
 
 }  // namespace
 
-Counts& Counts::operator+=(const Counts& other) {
-  ffma += other.ffma;
-  dp4a += other.dp4a;
-  return *this;
-}
-
-Counts ImageAudit::total() const {
-  Counts sum;
+RuleCounts ImageAudit::total() const {
+  RuleCounts sum;
   for (const KernelAudit& kernel : kernels) sum += kernel.counts;
   return sum;
 }
 
 bool ImageAudit::is_finding(Rules rules) const {
-  const Counts counts = total();
-  return concerned && (!uninspected.empty() || (rules.ffma && counts.ffma != 0) ||
-                       (rules.dp4a && counts.dp4a != 0));
+  return concerned && (!uninspected.empty() || first_found(total(), rules) != nullptr);
 }
 
 bool FileAudit::is_clean(Rules rules) const {

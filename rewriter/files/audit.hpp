@@ -7,18 +7,10 @@
 
 namespace ffmafix {
 
-struct Counts {
-  std::uint64_t ffma = 0;
-  std::uint64_t dp4a = 0;
-
-  Counts& operator+=(const Counts& other);
-  bool operator==(const Counts&) const = default;
-};
-
 /// In a cubin the counts are instructions, in PTX the operations that would become them.
 struct KernelAudit {
   std::string name;
-  Counts counts;
+  RuleCounts counts;
 };
 
 struct ImageAudit {
@@ -30,7 +22,7 @@ struct ImageAudit {
   std::string uninspected;   ///< why it has no counts, or ""
   std::vector<KernelAudit> kernels;
 
-  Counts total() const;
+  RuleCounts total() const;
   /// Whether it holds, or may hold, an instruction that the rules forbid.
   bool is_finding(Rules rules) const;
 };

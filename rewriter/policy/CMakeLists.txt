@@ -1,1 +1,1 @@
-ffmafix_layer(rewriter/policy USES rewriter/isa)
+ffmafix_layer(rewriter/policy USES rewriter/isa rewriter/rules)

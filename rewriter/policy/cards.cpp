@@ -15,12 +15,6 @@ constexpr std::array kModes = {Mode::safe, Mode::exact, Mode::split, Mode::throt
 /// Their numbers lie among those of desktop cards, which do not run their cubins.
 constexpr auto kTegraArchitectures = std::to_array<unsigned>({32, 53, 62, 72, 87, 88, 101, 110});
 
-struct RuleRow {
-  std::string_view name;
-  bool Rules::*enabled;
-};
-constexpr RuleRow kRules[] = {{"ffma", &Rules::ffma}, {"dp4a", &Rules::dp4a}};
-
 Failure unknown_value(std::string_view what, std::string_view value, std::string_view choices) {
   return fail(fmt::format("unknown {} '{}'", what, value), fmt::format("use {}", choices));
 }
@@ -71,21 +65,26 @@ Result<Mode> parse_mode(std::string_view text) {
 }
 
 Result<Rules> parse_rules(std::string_view text) {
-  Rules rules{.ffma = false, .dp4a = false};
+  const auto rows = all_rules();
+  Rules rules;
   for (const std::string& name : split(join(split(text, '+'), ","), ',')) {
-    const RuleRow* row = std::ranges::find(kRules, trim(name), &RuleRow::name);
-    if (row == std::end(kRules)) return unknown_value("rule", name, "ffma, dp4a or ffma,dp4a");
-    rules.*row->enabled = true;
+    const auto row = std::ranges::find(rows, trim(name), &RuleRow::name);
+    if (row == rows.end()) return unknown_value("rule", name, rule_choices());
+    rules.insert(row->rule);
   }
   return rules;
 }
 
-std::vector<std::string> names_of(Rules rules) {
-  std::vector<std::string> names;
-  for (const RuleRow& row : kRules) {
-    if (rules.*row.enabled) names.emplace_back(row.name);
+std::string rule_choices(std::string_view default_note) {
+  std::vector<std::string> choices;
+  Rules all;
+  for (const RuleRow& row : all_rules()) {
+    choices.push_back(
+        fmt::format("{}{}", row.name, kDefaultRules.has(row.rule) ? default_note : ""));
+    all.insert(row.rule);
   }
-  return names;
+  choices.push_back(join(names_of(all), ","));
+  return list_in_words(choices, "or");
 }
 
 bool runs_cubin(unsigned card_sm, unsigned cubin_sm) {

@@ -16,11 +16,11 @@ struct CardProfile {
 };
 
 inline constexpr auto kCardProfiles = std::to_array<CardProfile>({
-    {"cmp170hx", {80, {.ffma = true, .dp4a = true}, Mode::throttled}},
-    {"cmp50hx", {75, {.ffma = true, .dp4a = true}, Mode::throttled}},
-    {"cmp90hx", {86, {.ffma = false, .dp4a = true}, Mode::throttled}},
-    {"cmp70hx", {86, {.ffma = false, .dp4a = true}, Mode::throttled}},
-    {"cmp40hx", {75, {.ffma = false, .dp4a = true}, Mode::throttled}},
+    {"cmp170hx", {80, {Rule::ffma, Rule::dp4a}, Mode::throttled}},
+    {"cmp50hx", {75, {Rule::ffma, Rule::dp4a}, Mode::throttled}},
+    {"cmp90hx", {86, {Rule::dp4a}, Mode::throttled}},
+    {"cmp70hx", {86, {Rule::dp4a}, Mode::throttled}},
+    {"cmp40hx", {75, {Rule::dp4a}, Mode::throttled}},
 });
 
 /// The setting `card` for a machine whose cards need nothing.
@@ -35,11 +35,11 @@ std::string text_of(const std::vector<Card>& cards);
 
 Result<Mode> parse_mode(std::string_view text);
 
-/// "ffma,dp4a" or "ffma+dp4a"
+/// Names of rules, with commas or plus signs between them.
 Result<Rules> parse_rules(std::string_view text);
 
-/// "ffma" and "dp4a", as far as they are on.
-std::vector<std::string> names_of(Rules rules);
+/// What `parse_rules` accepts, in words. `default_note` follows the name of a default rule.
+std::string rule_choices(std::string_view default_note = "");
 
 /// Whether a card can run a cubin for `cubin_sm` that has no suffix `a`.
 bool runs_cubin(unsigned card_sm, unsigned cubin_sm);

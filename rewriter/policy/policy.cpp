@@ -22,16 +22,16 @@ std::string_view name_of(Mode mode) {
 bool is_supported(unsigned sm) { return isa::arch_of(sm).has_value(); }
 
 Policy for_cards(Policy policy, std::vector<Card> cards) {
-  policy.rules = {.ffma = false, .dp4a = false};
+  policy.rules = {};
   for (const Card& card : cards) {
     // Where two cards disagree, a mode without FFMA and with right answers serves both.
-    if (!policy.rules.ffma) {
+    if (!policy.rules.has(Rule::ffma)) {
       policy.mode = card.mode;
-    } else if (card.rules.ffma && card.mode != policy.mode) {
+    } else if (card.rules.has(Rule::ffma) && card.mode != policy.mode) {
       policy.mode =
           card.mode == Mode::exact || policy.mode == Mode::exact ? Mode::exact : Mode::safe;
     }
-    policy.rules = {policy.rules.ffma || card.rules.ffma, policy.rules.dp4a || card.rules.dp4a};
+    policy.rules.insert(card.rules);
   }
   policy.cards = std::move(cards);
   return policy;
@@ -60,8 +60,11 @@ Failure refuse_architecture(std::string_view name) {
 }
 
 std::string fingerprint(const Policy& policy) {
-  std::string text = fmt::format("{} ffma={} dp4a={} every={}", name_of(policy.mode),
-                                 policy.rules.ffma, policy.rules.dp4a, policy.allow_every_sm);
+  std::string text(name_of(policy.mode));
+  for (const RuleRow& row : all_rules()) {
+    text += fmt::format(" {}={}", row.name, policy.rules.has(row.rule));
+  }
+  text += fmt::format(" every={}", policy.allow_every_sm);
   if (policy.cards) text += " cards=" + text_of(*policy.cards);
   for (const unsigned sm : policy.allowed_sms) text += fmt::format(" allow={}", sm);
   for (const std::string& pattern : policy.exact_kernels) {

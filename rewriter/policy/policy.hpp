@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "rewriter/rules/registry.hpp"
 #include "rewriter/support/error.hpp"
 
 namespace ffmafix {
@@ -14,10 +15,7 @@ enum class Mode { safe, exact, split, throttled };
 
 std::string_view name_of(Mode mode);
 
-struct Rules {
-  bool ffma = true;
-  bool dp4a = false;
-};
+inline constexpr Rules kDefaultRules = {Rule::ffma};
 
 /// What the cards of one kind need.
 struct Card {
@@ -29,7 +27,7 @@ struct Card {
 /// The translator's settings, checked and complete.
 struct Policy {
   Mode mode = Mode::safe;
-  Rules rules;
+  Rules rules = kDefaultRules;
   /// Shell patterns for the kernels that are exact in any mode, with all that they call.
   std::vector<std::string> exact_kernels;
   /// The symbols of functions that those kernels call from other units.

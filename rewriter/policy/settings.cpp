@@ -33,7 +33,27 @@ Status allow_architectures(Policy& policy, const std::vector<std::string>& names
   return {};
 }
 
+std::string card_choices() {
+  std::vector<std::string> names;
+  names.reserve(kCardProfiles.size());
+  for (const CardProfile& profile : kCardProfiles) names.emplace_back(profile.name);
+  return join(names, ", ") + " or a list; auto measures";
+}
+
 }  // namespace
+
+std::vector<Option> policy_options() {
+  static const std::string card_help = card_choices();
+  static const std::string rules_help = "what to rewrite: " + rule_choices(" (the default)");
+  return {
+      {"mode", "MODE", "safe (the default), exact, split or throttled"},
+      {"card", "CARD", card_help},
+      {"rules", "RULES", rules_help},
+      {"exact", "GLOB", "kernels that are exact in any mode; repeatable", true},
+      {"allow-arch", "ARCH", "let an unsupported sm_NN, or all, through unchanged; repeatable",
+       true},
+  };
+}
 
 std::string variable_of(const Option& option) {
   std::string variable = "FFMAFIX_";

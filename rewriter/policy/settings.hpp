@@ -24,13 +24,7 @@ struct Option {
 };
 
 /// The options that every door offers.
-inline constexpr auto kPolicyOptions = std::to_array<Option>({
-    {"mode", "MODE", "safe (the default), exact, split or throttled"},
-    {"card", "CARD", "cmp170hx, cmp50hx, cmp90hx, cmp70hx, cmp40hx or a list; auto measures"},
-    {"rules", "RULES", "what to rewrite: ffma (the default), dp4a or ffma,dp4a"},
-    {"exact", "GLOB", "kernels that are exact in any mode; repeatable", true},
-    {"allow-arch", "ARCH", "let an unsupported sm_NN, or all, through unchanged; repeatable", true},
-});
+std::vector<Option> policy_options();
 
 /// The values that a user gave, by option name, in order and not yet checked.
 using Settings = std::map<std::string, std::vector<std::string>, std::less<>>;
@@ -39,7 +33,7 @@ using Settings = std::map<std::string, std::vector<std::string>, std::less<>>;
 std::string variable_of(const Option& option);
 
 /// `given`, and for each option that it lacks, that option's variable unless it is empty.
-Settings with_environment(Settings given, std::span<const Option> options = kPolicyOptions);
+Settings with_environment(Settings given, std::span<const Option> options = policy_options());
 
 /// The last value of an option, or "".
 std::string value_of(const Settings& settings, std::string_view name);
@@ -53,7 +47,7 @@ std::vector<std::string> patterns_of(const Settings& settings, std::string_view 
 /// An option's values as one text, fit for its variable; "" if it has none.
 std::string text_of(const Settings& settings, const Option& option);
 
-/// Checks the settings named in kPolicyOptions. An explicit mode or rule wins over a card's.
+/// Checks the settings named in `policy_options`. An explicit mode or rule wins over a card's.
 Result<Policy> resolve_policy(const Settings& settings);
 
 /// `ffmafix` under XDG_CACHE_HOME, else under ~/.cache. It may not exist yet.

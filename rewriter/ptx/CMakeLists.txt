@@ -1,1 +1,1 @@
-ffmafix_layer(rewriter/ptx)
+ffmafix_layer(rewriter/ptx USES rewriter/rules)

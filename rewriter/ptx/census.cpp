@@ -7,7 +7,8 @@
 namespace ffmafix::ptx {
 namespace {
 
-enum class Role { none, fused, expanded, product, sum, dp4a };
+/// How an operation can lead to FFMA without naming it.
+enum class Role { none, expanded, product, sum };
 
 /// `approx` and `full` are not roundings: they end in a product that may be fused.
 enum class Rounding { named, unnamed, any };
@@ -19,9 +20,6 @@ struct OperationRow {
 };
 
 constexpr OperationRow kOperations[] = {
-    {"fma", "f32", Rounding::any, Role::fused},
-    {"fma", "f32x2", Rounding::any, Role::fused},
-    {"mad", "f32", Rounding::any, Role::fused},
     {"div", "f32", Rounding::named, Role::expanded},
     {"div", "f64", Rounding::any, Role::expanded},
     {"rcp", "f32", Rounding::named, Role::expanded},
@@ -31,8 +29,6 @@ constexpr OperationRow kOperations[] = {
     {"rcp", "f32", Rounding::unnamed, Role::product},
     {"add", "f32", Rounding::unnamed, Role::sum},
     {"sub", "f32", Rounding::unnamed, Role::sum},
-    {"dp4a", "s32", Rounding::any, Role::dp4a},
-    {"dp4a", "u32", Rounding::any, Role::dp4a},
 };
 
 /// An opcode whose modifiers stand apart from it, as one word.
@@ -45,8 +41,16 @@ std::string joined(std::string_view opcode) {
   return word;
 }
 
-Role role_of(std::string_view spelling) {
-  const std::string_view name = spelling.substr(0, spelling.find_first_of(". \t\r\n/"));
+const RuleRow* rule_of(std::string_view name, std::string_view spelling) {
+  for (const RuleRow& row : all_rules()) {
+    for (const PtxOperation& operation : row.ptx) {
+      if (operation.name == name && has_part(joined(spelling), operation.type)) return &row;
+    }
+  }
+  return nullptr;
+}
+
+Role role_of(std::string_view name, std::string_view spelling) {
   if (std::ranges::count(kOperations, name, &OperationRow::name) == 0) return Role::none;
   const std::string opcode = joined(spelling);
   const bool rounds = has_part(opcode, "rn") || has_part(opcode, "rz") || has_part(opcode, "rm") ||
@@ -73,10 +77,11 @@ Tally tally(const Module& module, const Function& function) {
     const Statement& statement = module.statements[i];
     if (statement.kind != StatementKind::instruction) continue;
     result.calls = result.calls || statement.head.starts_with("call");
-    switch (role_of(statement.head)) {
-      case Role::fused: ++result.census.fused; break;
+    const std::string_view name =
+        statement.head.substr(0, statement.head.find_first_of(". \t\r\n/"));
+    if (const RuleRow* row = rule_of(name, statement.head)) ++result.census.direct[row->rule];
+    switch (role_of(name, statement.head)) {
       case Role::expanded: ++result.census.expanded; break;
-      case Role::dp4a: ++result.census.dp4a; break;
       case Role::product: ++result.products; break;
       case Role::sum: ++result.sums; break;
       case Role::none: break;
@@ -86,6 +91,12 @@ Tally tally(const Module& module, const Function& function) {
 }
 
 }  // namespace
+
+RuleCounts Census::total() const {
+  RuleCounts counts = direct;
+  counts[Rule::ffma] += expanded + contractible;
+  return counts;
+}
 
 std::vector<Census> take_census(const Module& module) {
   std::vector<Tally> tallies;

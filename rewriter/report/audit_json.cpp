@@ -12,11 +12,15 @@ constexpr int kFormatVersion = 1;
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+void add_counts(Json& object, const RuleCounts& counts) {
+  for (const RuleRow& row : all_rules()) object[std::string(row.name)] = counts[row.rule];
+}
+
 Json image_json(const ImageAudit& image, Rules rules) {
   Json kernels = Json::array();
   for (const KernelAudit& kernel : image.kernels) {
-    kernels.push_back(
-        {{"name", kernel.name}, {"ffma", kernel.counts.ffma}, {"dp4a", kernel.counts.dp4a}});
+    kernels.push_back({{"name", kernel.name}});
+    add_counts(kernels.back(), kernel.counts);
   }
   return {{"location", image.location},
           {"kind", name_of(image.kind)},
@@ -29,16 +33,15 @@ Json image_json(const ImageAudit& image, Rules rules) {
 
 Json file_json(const FileAudit& file, Rules rules) {
   Json images = Json::array();
-  Counts in_cubins;
+  RuleCounts in_cubins;
   for (const ImageAudit& image : file.images) {
     images.push_back(image_json(image, rules));
     if (image.kind == ImageKind::cubin) in_cubins += image.total();
   }
-  return {{"file", file.file},
-          {"clean", file.is_clean(rules)},
-          {"ffma", in_cubins.ffma},
-          {"dp4a", in_cubins.dp4a},
-          {"images", std::move(images)}};
+  Json json = {{"file", file.file}, {"clean", file.is_clean(rules)}};
+  add_counts(json, in_cubins);
+  json["images"] = std::move(images);
+  return json;
 }
 
 }  // namespace

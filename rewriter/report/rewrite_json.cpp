@@ -34,19 +34,23 @@ Json sensitive_json(const SensitiveFfma& ffma) {
 }
 
 Json kernel_json(const KernelReport& kernel) {
-  return {{"name", kernel.name},
-          {"ffma_found", kernel.ffma_found},
-          {"ffma_split", kernel.ffma_split},
-          {"ffma_exact", kernel.ffma_exact},
-          {"ffma_left", kernel.ffma_left},
-          {"dp4a_found", kernel.dp4a_found},
-          {"dp4a_left", kernel.dp4a_left},
-          {"registers_before", kernel.registers_before},
-          {"registers_after", kernel.registers_after},
-          {"code_bytes_before", kernel.code_bytes_before},
-          {"code_bytes_after", kernel.code_bytes_after},
-          {"spill_bytes", kernel.spill_bytes},
-          {"sensitive", array_of(kernel.sensitive, sensitive_json)}};
+  Json json = {{"name", kernel.name}};
+  for (const RuleRow& row : all_rules()) {
+    const std::string name(row.name);
+    json[name + "_found"] = kernel.found[row.rule];
+    if (row.rule == Rule::ffma) {
+      json["ffma_split"] = kernel.ffma_split;
+      json["ffma_exact"] = kernel.ffma_exact;
+    }
+    json[name + "_left"] = kernel.left[row.rule];
+  }
+  json["registers_before"] = kernel.registers_before;
+  json["registers_after"] = kernel.registers_after;
+  json["code_bytes_before"] = kernel.code_bytes_before;
+  json["code_bytes_after"] = kernel.code_bytes_after;
+  json["spill_bytes"] = kernel.spill_bytes;
+  json["sensitive"] = array_of(kernel.sensitive, sensitive_json);
+  return json;
 }
 
 Json cubin_json(const ReportedCubin& cubin) {

@@ -33,6 +33,14 @@ std::string join(const Texts& parts, std::string_view separator) {
   return text;
 }
 
+/// "a, b and c", with "and" as the conjunction.
+inline std::string list_in_words(std::vector<std::string> items, std::string_view conjunction) {
+  if (items.size() < 2) return join(items, "");
+  const std::string last = std::move(items.back());
+  items.pop_back();
+  return join(items, ", ") + ' ' + std::string(conjunction) + ' ' + last;
+}
+
 /// `text` without the white space around it.
 constexpr std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";

@@ -27,8 +27,8 @@ void check_rewrite(const Toolkit& toolkit, ByteView stock, Mode mode, bool disas
   const Translation translation = must(translate(stock, {.mode = mode}));
   unsigned found = 0, left = 0;
   for (const KernelReport& kernel : translation.report.kernels) {
-    found += kernel.ffma_found;
-    left += kernel.ffma_left;
+    found += kernel.found[Rule::ffma];
+    left += kernel.left[Rule::ffma];
   }
   EXPECT_EQ(found, count_ffma(stock));
   EXPECT_EQ(left, count_ffma(translation.cubin));

@@ -148,7 +148,7 @@ TEST_P(Emulated, Dp2aPairsEqualDp4aInEveryOperandForm) {
       form_launch(triples_cubin(),
                   {.recipe = {.raw_bits = true}, .uniform = std::bit_cast<float>(0x81fe7f03)}, 256);
   check_cases(on_our_users_targets(gpu_kernel("dp4a_forms")), [&](const Bytes& stock, auto) {
-    const Translation translation = must(translate(stock, {.rules = {.dp4a = true}}));
+    const Translation translation = must(translate(stock, {.rules = {Rule::ffma, Rule::dp4a}}));
     EXPECT_EQ(count_words(translation.cubin, isa::is_dp4a), 0U);
     emulator::Launch launch = inputs;
     for (const KernelReport& kernel : translation.report.kernels) {

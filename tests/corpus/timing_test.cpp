@@ -22,7 +22,8 @@ using Departures = std::vector<std::string>;
 
 void expect_timed_like_nvidias(const Bytes& stock, std::initializer_list<Mode> modes) {
   for (const Mode mode : modes) {
-    const Bytes cubin = must(translate(stock, {.mode = mode, .rules = {.dp4a = true}})).cubin;
+    const Bytes cubin =
+        must(translate(stock, {.mode = mode, .rules = {Rule::ffma, Rule::dp4a}})).cubin;
     EXPECT_EQ(departures_from_evidence(stock, cubin), Departures{}) << name_of(mode);
   }
 }

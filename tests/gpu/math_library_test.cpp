@@ -77,7 +77,7 @@ class MathLibrary : public GpuTest {
     // Under -G the FFMAs lie in functions of their own.
     const bool is_inlined = std::ranges::count(flags, "-G") == 0;
     const std::size_t without_ffma = std::erase_if(
-        functions, [&](const auto& f) { return is_inlined && alone(f).ffma_found == 0; });
+        functions, [&](const auto& f) { return is_inlined && alone(f).found[Rule::ffma] == 0; });
 
     std::optional<MathSweep> sweep;
     const auto results = run_isolated(functions.size(), kMathLimit, [&](std::size_t i) {

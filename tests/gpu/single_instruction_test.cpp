@@ -81,7 +81,8 @@ class SingleInstruction : public GpuTest {
     std::string text;
     for (int failed = 0; const Form& form : forms) {
       const KernelReport& report = report_of(translation, form.kernel);
-      if ((policy.rules.dp4a ? report.dp4a_left : report.ffma_left) > 0) return "nothing replaced";
+      if ((policy.rules.has(Rule::dp4a) ? report.left[Rule::dp4a] : report.left[Rule::ffma]) > 0)
+        return "nothing replaced";
       const Mismatches mismatches = comparer_->compare(before, after, form, triples);
       if (mismatches.count == 0) continue;
       text += ++failed > 3 ? " " + form.kernel
@@ -132,11 +133,11 @@ TEST_P(SingleInstruction, TheTriplesTellASplitFromFfma) {
 
 TEST_P(SingleInstruction, Dp2aPairsEqualDp4a) {
   const Bytes stock = compile(read_source(repository_path("tests/gpu/kernels/dp4a_forms.cu")));
-  const Policy policy{.rules = {.dp4a = true}};
+  const Policy policy{.rules = {Rule::ffma, Rule::dp4a}};
   FFMAFIX_SKIP_WITHOUT_GPU();
   std::vector<Form> forms;
   for (const KernelReport& kernel : must(translate(stock, policy)).report.kernels) {
-    EXPECT_GT(kernel.dp4a_found, 0U) << kernel.name;
+    EXPECT_GT(kernel.found[Rule::dp4a], 0U) << kernel.name;
     forms.push_back({kernel.name, {.raw_bits = true}, std::bit_cast<float>(0x81fe7f03)});
   }
   const std::uint64_t triples = 1'000'000'000 / sweep_stride();

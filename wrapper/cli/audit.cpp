@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/report/audit_json.hpp"
+#include "rewriter/support/text.hpp"
 #include "wrapper/cli/audit_text.hpp"
 #include "wrapper/cli/subcommands.hpp"
 
@@ -47,7 +48,7 @@ Result<Exit> audit(const Invocation& invocation) {
 
 /// Those policy options that decide what counts as a finding.
 std::vector<Option> finding_options() {
-  std::vector<Option> options(kPolicyOptions.begin(), kPolicyOptions.end());
+  std::vector<Option> options = policy_options();
   std::erase_if(options, [](const Option& o) { return o.name == "mode" || o.name == "exact"; });
   return options;
 }
@@ -55,8 +56,11 @@ std::vector<Option> finding_options() {
 }  // namespace
 
 Subcommand audit_subcommand() {
+  std::vector<std::string> instructions;
+  for (const RuleRow& row : all_rules()) instructions.emplace_back(row.instruction);
   return {.name = "audit",
-          .help = "Count FFMA and DP4A by file, architecture and kernel",
+          .help = fmt::format("Count {} by file, architecture and kernel",
+                              list_in_words(instructions, "and")),
           .operands = {{"FILE", "a cubin, PTX file, fatbin, object, archive, library or executable",
                         Arity::one_or_more}},
           .options = {{"json", "", "print JSON"}},

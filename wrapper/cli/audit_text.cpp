@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/support/text.hpp"
 #include "wrapper/cli/subcommand.hpp"
 
 namespace ffmafix::cli {
@@ -33,18 +34,32 @@ std::string summary_of(const Group& group) {
     return fmt::format("{} not inspected: {}", counted(group.size(), "image"),
                        printable(first.uninspected));
   }
-  Counts total;
+  RuleCounts total;
   std::size_t kernels = 0;
   for (const ImageAudit* image : group) {
     total += image->total();
     kernels += image->kernels.size();
   }
-  if (first.kind == ImageKind::ptx) {
-    return fmt::format("the driver could still compile it; {} would become FFMA and {} DP4A in {}",
-                       counted(total.ffma, "operation"), total.dp4a, counted(kernels, "kernel"));
+  const bool is_ptx = first.kind == ImageKind::ptx;
+  std::vector<std::string> counts;
+  for (const RuleRow& row : all_rules()) {
+    const std::uint64_t count = total[row.rule];
+    const std::string amount = is_ptx && counts.empty()
+                                   ? counted(count, "operation") + " would become"
+                                   : std::to_string(count);
+    counts.push_back(fmt::format("{} {}", amount, row.instruction));
   }
-  return fmt::format("{} FFMA and {} DP4A in {}", total.ffma, total.dp4a,
-                     counted(kernels, "kernel"));
+  return fmt::format("{}{} in {}", is_ptx ? "the driver could still compile it; " : "",
+                     list_in_words(counts, "and"), counted(kernels, "kernel"));
+}
+
+/// A line of the table of kernels, with `cell(row)` in the column of each rule.
+template <class Cell>
+std::string table_line(const Cell& cell, std::string_view kernel) {
+  std::string line;
+  for (const RuleRow& row : all_rules())
+    line += fmt::format("{:>{}} ", cell(row), line.empty() ? 10 : 6);
+  return fmt::format("{} {}\n", line, kernel);
 }
 
 std::string kernel_table(const Group& group) {
@@ -52,12 +67,13 @@ std::string kernel_table(const Group& group) {
   for (const ImageAudit* image : group) {
     const std::string place = image->location.empty() ? "" : "  in " + image->location;
     for (const KernelAudit& kernel : image->kernels) {
-      if (kernel.counts == Counts{}) continue;
-      rows += fmt::format("{:>10} {:>6}  {}\n", kernel.counts.ffma, kernel.counts.dp4a,
-                          printable(kernel.name + place));
+      if (kernel.counts == RuleCounts{}) continue;
+      rows += table_line([&](const RuleRow& row) { return kernel.counts[row.rule]; },
+                         printable(kernel.name + place));
     }
   }
-  return rows.empty() ? "" : fmt::format("{:>10} {:>6}  kernel\n{}", "FFMA", "DP4A", rows);
+  if (rows.empty()) return "";
+  return table_line([](const RuleRow& row) { return row.instruction; }, "kernel") + rows;
 }
 
 }  // namespace

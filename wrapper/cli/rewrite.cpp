@@ -53,20 +53,25 @@ std::optional<fs::perms> permissions_of(const fs::path& path) {
 }
 
 std::string summary_of(const Rewrite& rewrite) {
-  std::uint64_t rewritten = 0, passed = 0, replaced = 0, kept = 0, dp4a = 0;
+  std::uint64_t rewritten = 0, passed = 0;
+  RuleCounts found, left;
   for (const ReportedCubin& cubin : rewrite.report.cubins) {
     rewritten += cubin.report.outcome == Outcome::rewritten;
     passed += cubin.report.outcome == Outcome::passed;
     for (const KernelReport& kernel : cubin.report.kernels) {
-      replaced += kernel.ffma_found - kernel.ffma_left;
-      kept += kernel.ffma_left;
-      dp4a += kernel.dp4a_found - kernel.dp4a_left;
+      found += kernel.found;
+      left += kernel.left;
     }
   }
-  std::string text = fmt::format("replaced {} FFMA", replaced);
-  if (dp4a != 0) text += fmt::format(" and {} DP4A", dp4a);
+  std::vector<std::string> replaced;
+  for (const RuleRow& row : all_rules()) {
+    const std::uint64_t count = found[row.rule] - left[row.rule];
+    if (count != 0 || kDefaultRules.has(row.rule))
+      replaced.push_back(fmt::format("{} {}", count, row.instruction));
+  }
+  std::string text = "replaced " + list_in_words(replaced, "and");
   text += fmt::format(" in {} of {}", rewritten, counted(rewrite.report.cubins.size(), "cubin"));
-  if (kept != 0) text += fmt::format("; kept {} FFMA", kept);
+  if (left[Rule::ffma] != 0) text += fmt::format("; kept {} FFMA", left[Rule::ffma]);
   if (passed != 0) text += fmt::format("; let {} for other cards through", passed);
   if (rewrite.dropped_ptx != 0) text += "; dropped " + counted(rewrite.dropped_ptx, "PTX image");
   if (rewrite.dropped_tile_ir != 0) {
@@ -151,7 +156,7 @@ Subcommand rewrite_subcommand() {
           .operands = {{"IN", "a cubin, fatbin, object, archive, shared library or executable"}},
           .options = {{"output", "OUT", "the file to write, which may be IN; - is standard output"},
                       {"report", "FILE", "write what was done to each kernel, as JSON"}},
-          .settings = {kPolicyOptions.begin(), kPolicyOptions.end()},
+          .settings = policy_options(),
           .run = rewrite};
 }
 

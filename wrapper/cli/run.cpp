@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kLibraryName = "libffmafix_preload.so";
 
 std::vector<Option> run_options() {
-  std::vector<Option> options(kPolicyOptions.begin(), kPolicyOptions.end());
+  std::vector<Option> options = policy_options();
   options.insert(options.end(), preload::kLoadOptions.begin(), preload::kLoadOptions.end());
   return options;
 }

@@ -38,11 +38,11 @@ struct Invocation {
 /// All that the command line needs to know of a subcommand.
 struct Subcommand {
   std::string_view name;
-  std::string_view help;
+  std::string help;
   std::vector<Operand> operands;
   /// Given on the command line alone. One called "output" is also spelt `-o`.
   std::vector<Option> options;
-  /// Given on the command line or by their variables, such as kPolicyOptions.
+  /// Given on the command line or by their variables, such as `policy_options`.
   std::vector<Option> settings;
   /// An error is printed, and ends the program with Exit::error.
   Result<Exit> (*run)(const Invocation&) = nullptr;

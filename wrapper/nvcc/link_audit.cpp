@@ -64,10 +64,10 @@ Status check_image(const Image& image, const Policy& policy) {
                     image);
   }
   if (is_as_we_would_leave_it(image, policy)) return {};
-  const bool is_ffma = policy.rules.ffma && audit.total().ffma != 0;
-  return fail(fmt::format("this link input still holds {} in its {} code",
-                          is_ffma ? "FFMA" : "DP4A", audit.architecture),
-              kRemedy);
+  return fail(
+      fmt::format("this link input still holds {} in its {} code",
+                  first_found(audit.total(), policy.rules)->instruction, audit.architecture),
+      kRemedy);
 }
 
 /// Fails with the first finding: to count all of cuBLAS would slow down every link.

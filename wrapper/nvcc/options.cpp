@@ -17,7 +17,7 @@ std::string lower_case(std::string text) {
 }
 
 std::vector<Option> settable_options() {
-  std::vector<Option> options(kPolicyOptions.begin(), kPolicyOptions.end());
+  std::vector<Option> options = policy_options();
   options.insert(options.end(), kWrapperOptions.begin(), kWrapperOptions.end());
   return options;
 }

@@ -9,7 +9,7 @@ namespace ffmafix::nvcc {
 
 inline constexpr std::string_view kOwnPrefix = "--ffmafix-";
 
-/// The settings that only the wrapper has, beside kPolicyOptions.
+/// The settings that only the wrapper has, beside `policy_options`.
 inline constexpr auto kWrapperOptions = std::to_array<Option>({
     {"nvcc", "PROGRAM", "the real nvcc; else the one on PATH, CUDA_HOME or CUDA_PATH"},
     {"report", "FILE", "write what was rewritten as JSON; a folder gets one file per output"},

@@ -24,7 +24,7 @@ constexpr std::string_view kUnfinishedPrefix = ".ffmafix-";
 /// After this many seconds the writer of an unfinished file is taken to be dead.
 constexpr std::time_t kAbandonedAfter = 600;
 
-/// The number is the format's version.
+/// The number is the format's version. Another list of rules changes the keys instead.
 constexpr std::array<char, 8> kMagic = {'f', 'f', 'm', 'a', 'f', 'i', 'x', '1'};
 
 /// The cubin follows, at an alignment that suits any ELF table.
@@ -91,8 +91,8 @@ CubinSummary summarise(const CubinReport& report) {
   CubinSummary summary{report.outcome, std::uint32_t(report.kernels.size())};
   report.architecture.copy(summary.architecture.data(), summary.architecture.size() - 1);
   for (const KernelReport& kernel : report.kernels) {
-    summary.found += {kernel.ffma_found, kernel.dp4a_found};
-    summary.left += {kernel.ffma_left, kernel.dp4a_left};
+    summary.found += kernel.found;
+    summary.left += kernel.left;
   }
   return summary;
 }

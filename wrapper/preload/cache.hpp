@@ -12,7 +12,7 @@ namespace ffmafix::preload {
 struct CubinSummary {
   Outcome outcome = Outcome::unchanged;
   std::uint32_t kernels = 0;
-  Counts found, left;
+  RuleCounts found, left;
   std::array<char, 16> architecture{};  ///< ends with a NUL
 };
 

@@ -26,11 +26,11 @@ std::string json_of(const LoadRecord& record) {
     cubins.push_back({{"architecture", summary.architecture.data()},
                       {"compiled", compiled},
                       {"cached", cached},
-                      {"kernels", summary.kernels},
-                      {"ffma_found", summary.found.ffma},
-                      {"ffma_left", summary.left.ffma},
-                      {"dp4a_found", summary.found.dp4a},
-                      {"dp4a_left", summary.left.dp4a}});
+                      {"kernels", summary.kernels}});
+    for (const RuleRow& row : all_rules()) {
+      cubins.back()[fmt::format("{}_found", row.name)] = summary.found[row.rule];
+      cubins.back()[fmt::format("{}_left", row.name)] = summary.left[row.rule];
+    }
   }
   const Json json = {{"process", ::getpid()},
                      {"call", record.call},

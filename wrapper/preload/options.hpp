@@ -7,7 +7,7 @@ namespace ffmafix::preload {
 inline constexpr Option kCacheSizeOption{
     "cache-size", "MIB", "the most that the cache holds; 4096 by default, 0 is off"};
 
-/// What the interceptor reads from the environment, beside kPolicyOptions.
+/// What the interceptor reads from the environment, beside `policy_options`.
 inline constexpr auto kLoadOptions = std::to_array<Option>({
     {"report", "FILE", "list what was loaded and done, as JSON"},
     {"allow-unrewritten", "", "load what cannot be rewritten as it is, with a warning"},

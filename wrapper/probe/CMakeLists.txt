@@ -1,3 +1,3 @@
 ffmafix_layer(wrapper/probe
-  USES rewriter rewriter/policy wrapper/process
+  USES rewriter/policy rewriter/rules wrapper/process
   LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

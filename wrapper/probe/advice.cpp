@@ -7,21 +7,23 @@ namespace {
 
 /// A rule has to win by this factor, so that noise on a busy card never turns one on.
 constexpr double kMargin = 1.5;
-/// Two PRMT and two DP2A.
-constexpr double kInstructionsPerDp4a = 4;
 /// The exact sequence's common path as a call. Inline it has 31, but costs code and registers.
 constexpr double kInstructionsPerExactFfma = 38;
 
 }  // namespace
 
 std::optional<Card> advise(const Measurement& measurement) {
-  const Rates& rates = measurement.rates;
   const bool defective = measurement.wrong_results != 0;
-  const Rules rules{.ffma = defective || rates.split > kMargin * rates.ffma,
-                    .dp4a = rates.dp2a / kInstructionsPerDp4a > kMargin * rates.dp4a};
-  if (!rules.ffma && !rules.dp4a) return std::nullopt;
-  const double instructions_per_second = 2 * rates.split;
-  const bool exact_is_faster = instructions_per_second / kInstructionsPerExactFfma > rates.ffma;
+  Rules rules;
+  if (defective) rules.insert(Rule::ffma);
+  for (const RuleRow& row : all_rules()) {
+    const Rate& rate = measurement.rates[row.rule];
+    if (rate.replacement / row.replacement_cost > kMargin * rate.original) rules.insert(row.rule);
+  }
+  if (rules.empty()) return std::nullopt;
+  const Rate& ffma = measurement.rates[Rule::ffma];
+  const double instructions_per_second = 2 * ffma.replacement;
+  const bool exact_is_faster = instructions_per_second / kInstructionsPerExactFfma > ffma.original;
   return Card{measurement.sm, rules, defective || exact_is_faster ? Mode::safe : Mode::throttled};
 }
 

@@ -8,13 +8,14 @@
 
 namespace ffmafix::probe {
 
-/// Operations a second over the whole card. The advice depends on their ratios alone.
-struct Rates {
-  double ffma = 0;
-  double split = 0;  ///< pairs of an FMUL and an FADD
-  double dp4a = 0;
-  double dp2a = 0;
+/// Operations a second over the whole card, in a rule's two benchmarks.
+struct Rate {
+  double original = 0;
+  double replacement = 0;
 };
+
+/// The advice depends on their ratios alone.
+using Rates = PerRule<Rate>;
 
 struct Measurement {
   std::string name;  ///< only shown: an unlocked card keeps its name

@@ -1,5 +1,7 @@
 #include "wrapper/probe/findings.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -14,16 +16,33 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 constexpr double kGiga = 1e9;
 
-bool is_measured(const Measurement& measurement) { return measurement.rates.ffma > 0; }
+bool is_measured(const Measurement& measurement) {
+  return measurement.rates[Rule::ffma].original > 0;
+}
+
+/// The table's two columns for each rule, with `cell(benchmark, rate)` in them.
+template <class Cell>
+std::string rate_columns(const Rates& rates, const Cell& cell) {
+  std::string text;
+  const auto add = [&](const Benchmark& benchmark, double rate) {
+    const std::size_t width = std::max<std::size_t>(8, benchmark.heading.size() + 1);
+    text += fmt::format(" {:>{}}", cell(benchmark, rate), width);
+  };
+  for (const RuleRow& row : all_rules()) {
+    add(row.original, rates[row.rule].original);
+    add(row.replacement, rates[row.rule].replacement);
+  }
+  return text;
+}
 
 std::string row_of(std::size_t device, const Measurement& card) {
-  const std::string start = fmt::format("{:<7} sm_{:<4}", device, card.sm);
-  if (!is_measured(card)) return fmt::format("{}{:55}{}\n", start, "", printable(card.name));
+  const std::string rates = rate_columns(card.rates, [&](const Benchmark&, double rate) {
+    return is_measured(card) ? fmt::format("{:.0f}", rate / kGiga) : "";
+  });
   const std::string results =
       card.wrong_results == 0 ? "right" : fmt::format("{} WRONG", card.wrong_results);
-  return fmt::format("{}{:>8.0f}{:>11.0f}{:>9.0f}{:>9.0f}  {:<16}{}\n", start,
-                     card.rates.ffma / kGiga, card.rates.split / kGiga, card.rates.dp4a / kGiga,
-                     card.rates.dp2a / kGiga, results, printable(card.name));
+  return fmt::format("{:<7} sm_{:<3}{}  {:<16}{}\n", device, card.sm, rates,
+                     is_measured(card) ? results : "", printable(card.name));
 }
 
 std::string verdict_on(const Measurement& measurement) {
@@ -31,7 +50,7 @@ std::string verdict_on(const Measurement& measurement) {
   const std::optional<Card> card = advise(measurement);
   if (!card) return "this card needs nothing";
   std::string text = "this card needs --rules " + join(names_of(card->rules), ",");
-  if (card->rules.ffma) text += fmt::format(" --mode {}", name_of(card->mode));
+  if (card->rules.has(Rule::ffma)) text += fmt::format(" --mode {}", name_of(card->mode));
   for (const CardProfile& profile : kCardProfiles) {
     if (text_of({profile.card}) == text_of({*card})) text += fmt::format(", like {}", profile.name);
   }
@@ -48,15 +67,15 @@ Json device_json(std::size_t device, const Measurement& measurement) {
                {"ffma_wrong", measurement.wrong_results},
                {"rules", Json::array()},
                {"mode", nullptr}};
-  if (const Rates& rates = measurement.rates; is_measured(measurement)) {
-    json["rates"] = {{"ffma", rates.ffma},
-                     {"fmul_fadd", rates.split},
-                     {"dp4a", rates.dp4a},
-                     {"dp2a", rates.dp2a}};
+  if (is_measured(measurement)) {
+    for (const RuleRow& row : all_rules()) {
+      json["rates"][std::string(row.original.name)] = measurement.rates[row.rule].original;
+      json["rates"][std::string(row.replacement.name)] = measurement.rates[row.rule].replacement;
+    }
   }
   if (const std::optional<Card> card = advise(measurement)) {
     json["rules"] = names_of(card->rules);
-    if (card->rules.ffma) json["mode"] = name_of(card->mode);
+    if (card->rules.has(Rule::ffma)) json["mode"] = name_of(card->mode);
   }
   return json;
 }
@@ -64,9 +83,10 @@ Json device_json(std::size_t device, const Measurement& measurement) {
 }  // namespace
 
 std::string to_text(const std::vector<Measurement>& measurements) {
-  std::string table =
+  std::string table = fmt::format(
       "                    billions of operations a second\n"
-      "device  arch       FFMA  FMUL+FADD     DP4A     DP2A  FFMA's results  name\n";
+      "device  arch  {}  FFMA's results  name\n",
+      rate_columns({}, [](const Benchmark& benchmark, double) { return benchmark.heading; }));
   std::string verdicts;
   for (std::size_t device = 0; device < measurements.size(); ++device) {
     table += row_of(device, measurements[device]);

@@ -70,18 +70,23 @@ std::string over_chains(std::string_view text, unsigned count) {
   return lines;
 }
 
+std::string rate_kernel(const Benchmark& benchmark) {
+  return fmt::format(kRate, fmt::arg("name", kernel_of(benchmark)), fmt::arg("prologue", kPrologue),
+                     fmt::arg("chains", kChains),
+                     fmt::arg("start", over_chains("add.u32 X, %index, N;", kChains)),
+                     fmt::arg("round", over_chains(benchmark.ptx, kOperationsPerRound)),
+                     fmt::arg("fold", over_chains("xor.b32 %c, %c, X;", kChains)));
+}
+
 }  // namespace
+
+std::string kernel_of(const Benchmark& benchmark) { return fmt::format("rate_{}", benchmark.name); }
 
 std::string kernels_ptx() {
   std::string ptx(kHeader);
   ptx += fmt::format(kCheck, fmt::arg("name", kCheckKernel), fmt::arg("prologue", kPrologue));
-  for (const RateKernel& kernel : kRateKernels) {
-    ptx += fmt::format(kRate, fmt::arg("name", kernel.name), fmt::arg("prologue", kPrologue),
-                       fmt::arg("chains", kChains),
-                       fmt::arg("start", over_chains("add.u32 X, %index, N;", kChains)),
-                       fmt::arg("round", over_chains(kernel.operation, kOperationsPerRound)),
-                       fmt::arg("fold", over_chains("xor.b32 %c, %c, X;", kChains)));
-  }
+  for (const RuleRow& row : all_rules())
+    ptx += rate_kernel(row.original) + rate_kernel(row.replacement);
   return ptx;
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <chrono>
 #include <cmath>
+#include <map>
 #include <random>
 
 #include <fmt/core.h>
@@ -23,14 +24,15 @@ constexpr std::uint32_t kMostRounds = 1 << 20;
 constexpr int kPasses = 3;
 
 /// Times runs of growing length until one is long enough. `rounds` keeps that length.
-Result<double> rate_of(const Session& session, const RateKernel& kernel, unsigned blocks,
+Result<double> rate_of(const Session& session, const Benchmark& benchmark, unsigned blocks,
                        std::uint32_t& rounds) {
   // x * 0.5 + 1 settles at 2, far from the edges of the range.
   const auto a = std::bit_cast<std::uint32_t>(0.5F);
   const auto b = std::bit_cast<std::uint32_t>(1.0F);
+  const std::string kernel = kernel_of(benchmark);
   for (;; rounds *= 2) {
     const auto start = std::chrono::steady_clock::now();
-    FFMAFIX_CHECK(session.run(kernel.name, blocks, kThreads, {rounds, a, b}));
+    FFMAFIX_CHECK(session.run(kernel.c_str(), blocks, kThreads, {rounds, a, b}));
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     if (time.count() >= kSecondsPerRun || rounds >= kMostRounds) {
       return double(blocks) * kThreads * kOperationsPerRound * rounds / time.count();
@@ -41,14 +43,18 @@ Result<double> rate_of(const Session& session, const RateKernel& kernel, unsigne
 /// The best of several passes over all kernels, so that rising clocks favour none of them.
 Result<Rates> measure_rates(const Session& session, const Device& device) {
   const unsigned blocks = device.multiprocessors * kBlocksPerMultiprocessor;
-  std::array<std::uint32_t, kRateKernels.size()> rounds{};
-  rounds.fill(1);
+  std::map<const Benchmark*, std::uint32_t> rounds;
+  const auto improve = [&](double& best_rate, const Benchmark& benchmark) -> Status {
+    std::uint32_t& length = rounds.try_emplace(&benchmark, 1).first->second;
+    FFMAFIX_TRY(const double rate, rate_of(session, benchmark, blocks, length));
+    best_rate = std::max(best_rate, rate);
+    return {};
+  };
   Rates best;
   for (int pass = 0; pass < kPasses; ++pass) {
-    for (std::size_t index = 0; index < kRateKernels.size(); ++index) {
-      const RateKernel& kernel = kRateKernels[index];
-      FFMAFIX_TRY(const double rate, rate_of(session, kernel, blocks, rounds[index]));
-      best.*kernel.rate = std::max(best.*kernel.rate, rate);
+    for (const RuleRow& row : all_rules()) {
+      FFMAFIX_CHECK(improve(best[row.rule].original, row.original));
+      FFMAFIX_CHECK(improve(best[row.rule].replacement, row.replacement));
     }
   }
   return best;

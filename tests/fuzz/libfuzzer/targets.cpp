@@ -25,13 +25,13 @@ bool fuzz_cubin(ByteView input) {
   constexpr std::size_t kPaddingByte = 15;
   constexpr Mode kModes[] = {Mode::safe, Mode::exact, Mode::split, Mode::throttled};
   const Policy policy{.mode = kModes[load<std::uint8_t>(input, kPaddingByte).value_or(0) % 4],
-                      .rules = {.ffma = true, .dp4a = true}};
+                      .rules = {Rule::ffma, Rule::dp4a}};
   const Result<Translation> translation = translate(input, policy);
   if (!translation) return false;
   const Bytes& cubin = translation->cubin;
   const auto audit = audit_image({.kind = ImageKind::cubin, .payload = {cubin}}, policy);
   require(audit.has_value(), "a translation can be read");
-  require(policy.mode == Mode::throttled || audit->total().ffma == 0, "it holds no FFMA");
+  require(policy.mode == Mode::throttled || audit->total()[Rule::ffma] == 0, "it holds no FFMA");
   return true;
 }
 

@@ -28,7 +28,7 @@ std::string error_of(const std::string& text) {
 
 unsigned sources_in(std::string_view body) {
   const std::string text = with_body(body);
-  return take_census(must(read(text))).at(0).ffma_sources();
+  return take_census(must(read(text))).at(0).total()[Rule::ffma];
 }
 
 TEST(PtxReader, KeepsEveryByte) {
@@ -117,7 +117,7 @@ TEST(PtxCensus, FindsSourcesExactlyWherePtxasMakesFfma) {
   for (std::size_t i = 0; i < bodies.size(); ++i) {
     const std::string_view code = test::between(sass, fmt::format("\n.text.k{}:", i), ".section");
     ASSERT_THAT(std::string(code), HasSubstr("EXIT"));
-    EXPECT_EQ(censuses.at(i).ffma_sources() != 0, code.find("FFMA") != code.npos) << bodies[i];
+    EXPECT_EQ(censuses.at(i).total()[Rule::ffma] != 0, code.find("FFMA") != code.npos) << bodies[i];
   }
 }
 

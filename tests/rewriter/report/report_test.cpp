@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "rewriter/report/audit_json.hpp"
 #include "rewriter/report/rewrite_json.hpp"
 #include "rewriter/support/text.hpp"
 
@@ -7,12 +8,31 @@ namespace ffmafix {
 namespace {
 
 TEST(Report, HoldsAnyNameAsValidJson) {
-  const KernelReport kernel{.name = "k\xff\"\n", .ffma_found = 3, .sensitive = {{32, "residual"}}};
+  const KernelReport kernel{.name = "k\xff\"\n", .found = {{3}}, .sensitive = {{32, "residual"}}};
   const std::string json =
       to_json({.cubins = {{"größe.o", {"sm_80", Outcome::rewritten, {kernel}}}}});
   for (const char* part : {R"("version": 1,)", R"("file": "größe.o")", "\"k\uFFFD\\\"\\n\"",
                            R"("ffma_found": 3,)", R"("reason": "residual")"}) {
     EXPECT_TRUE(contains(json, part)) << part << " in " << json;
+  }
+}
+
+TEST(Report, CountsEachRuleUnderItsOwnName) {
+  for (const RuleRow& row : all_rules()) {
+    KernelReport kernel;
+    kernel.found[row.rule] = 7;
+    kernel.left[row.rule] = 5;
+    const std::string report = to_json({.cubins = {{"k.o", {.kernels = {kernel}}}}});
+    const std::string key = '"' + std::string(row.name);
+    EXPECT_TRUE(contains(report, key + "_found\": 7,")) << report;
+    EXPECT_TRUE(contains(report, key + "_left\": 5,")) << report;
+
+    const FileAudit file{"k.o", {{.kind = ImageKind::cubin, .kernels = {{"k", kernel.found}}}}};
+    for (const RuleRow& asked : all_rules()) {
+      const std::string audit = to_json({file}, {asked.rule});
+      EXPECT_TRUE(contains(audit, key + "\": 7,")) << audit;
+      EXPECT_EQ(contains(audit, R"("clean": false)"), asked.rule == row.rule) << audit;
+    }
   }
 }
 

@@ -60,7 +60,7 @@ TEST_F(Translate, TellsSensitiveIdiomsFromOrdinaryArithmetic) {
   const Translation translation = must(translate(compile(source), {}));
   for (const Idiom& idiom : kIdioms) {
     const KernelReport& kernel = report_of(translation, idiom.name);
-    EXPECT_GT(kernel.ffma_found, 0U) << idiom.name;
+    EXPECT_GT(kernel.found[Rule::ffma], 0U) << idiom.name;
     EXPECT_EQ(kernel.sensitive.empty(), idiom.reason.empty()) << idiom.name;
     if (idiom.reason.empty()) continue;
     EXPECT_GT(std::ranges::count(kernel.sensitive, idiom.reason, &SensitiveFfma::reason), 0)

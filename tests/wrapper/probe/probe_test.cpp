@@ -14,8 +14,15 @@
 namespace ffmafix::probe {
 namespace {
 
+constexpr Rates rates(Rate ffma, Rate dp4a) {
+  Rates all;
+  all[Rule::ffma] = ffma;
+  all[Rule::dp4a] = dp4a;
+  return all;
+}
+
 /// As fractions of the card's full rate. A pair of FMUL and FADD runs at half of it at best.
-constexpr Rates kHealthy = {.ffma = 1, .split = 0.5, .dp4a = 1, .dp2a = 1};
+constexpr Rates kHealthy = rates({1, 0.5}, {1, 1});
 
 struct ReportedCard {
   std::string_view profile;
@@ -25,13 +32,11 @@ struct ReportedCard {
 
 /// The owners' figures of docs/cards.md. Where they give none for DP2A, it is taken as unthrottled.
 constexpr ReportedCard kReported[] = {
-    {"cmp170hx", 80, {.ffma = 0.39 / 12.5, .split = 6.25 / 12.5, .dp4a = 1 / 32.0, .dp2a = 1}},
-    {"cmp50hx",
-     75,
-     {.ffma = 0.43 / 13.5, .split = 6.88 / 13.5, .dp4a = 1 / 33.0, .dp2a = 1 / 2.25}},
-    {"cmp90hx", 86, {.ffma = 1 / 32.0, .split = 1 / 64.0, .dp4a = 1 / 32.0, .dp2a = 1}},
-    {"cmp70hx", 86, {.ffma = 1 / 32.0, .split = 1 / 64.0, .dp4a = 1 / 32.0, .dp2a = 1}},
-    {"cmp40hx", 75, {.ffma = 1, .split = 0.5, .dp4a = 1 / 32.0, .dp2a = 1}},
+    {"cmp170hx", 80, rates({0.39 / 12.5, 6.25 / 12.5}, {1 / 32.0, 1})},
+    {"cmp50hx", 75, rates({0.43 / 13.5, 6.88 / 13.5}, {1 / 33.0, 1 / 2.25})},
+    {"cmp90hx", 86, rates({1 / 32.0, 1 / 64.0}, {1 / 32.0, 1})},
+    {"cmp70hx", 86, rates({1 / 32.0, 1 / 64.0}, {1 / 32.0, 1})},
+    {"cmp40hx", 75, rates({1, 0.5}, {1 / 32.0, 1})},
 };
 
 TEST(Advice, OwnersRatesGiveEachProfileAndAnUnlockGivesNothing) {
@@ -52,8 +57,7 @@ TEST(Advice, AWrongResultRulesFfmaOutAtAnySpeed) {
 }
 
 TEST(Advice, FfmaSlowerThanTheExactSequenceIsNotKept) {
-  EXPECT_EQ(card_setting({{"", 80, {.ffma = 1 / 128.0, .split = 0.5, .dp4a = 1, .dp2a = 1}}}),
-            "sm_80:ffma:safe");
+  EXPECT_EQ(card_setting({{"", 80, rates({1 / 128.0, 0.5}, {1, 1})}}), "sm_80:ffma:safe");
 }
 
 TEST(Findings, NameEachDeviceAndOneSettingForTheRig) {
@@ -118,9 +122,9 @@ TEST(Kernels, EachRepeatsOnlyItsOwnInstruction) {
     return test::count_of(test::between(sass, ".text." + kernel + ":", ".section"), mnemonic);
   };
   EXPECT_EQ(count("rate_ffma", "FFMA"), kOperationsPerRound);
-  EXPECT_EQ(count("rate_split", "FFMA"), 0U);
-  EXPECT_EQ(count("rate_split", "FMUL"), kOperationsPerRound);
-  EXPECT_EQ(count("rate_split", "FADD"), kOperationsPerRound);
+  EXPECT_EQ(count("rate_fmul_fadd", "FFMA"), 0U);
+  EXPECT_EQ(count("rate_fmul_fadd", "FMUL"), kOperationsPerRound);
+  EXPECT_EQ(count("rate_fmul_fadd", "FADD"), kOperationsPerRound);
   EXPECT_EQ(count("rate_dp4a", "IDP.4A"), kOperationsPerRound);
   EXPECT_EQ(count("rate_dp2a", "IDP.2A"), kOperationsPerRound);
   EXPECT_EQ(count(kCheckKernel, "FFMA"), 1U);

@@ -23,7 +23,7 @@ using test::must;
 void expect_accepted(ByteView original, Mode mode, const std::string& name) {
   SCOPED_TRACE(fmt::format("{} in mode {}", name, name_of(mode)));
   const Result<Translation> translation =
-      translate(original, {.mode = mode, .rules = {.dp4a = true}});
+      translate(original, {.mode = mode, .rules = {Rule::ffma, Rule::dp4a}});
   ASSERT_TRUE(translation) << describe(translation.error());
   const Result<Summary> summary = verify(original, translation->cubin);
   ASSERT_TRUE(summary) << describe(summary.error());

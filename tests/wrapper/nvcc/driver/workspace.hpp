@@ -64,7 +64,8 @@ class Workspace : public testing::Test {
     for (const ImageAudit& image : must(audit_file(folder_ / file, {})).images) {
       const bool is_cubin = image.kind == ImageKind::cubin;
       if (is_cubin && image.kernels.empty() && image.uninspected.empty()) continue;
-      images.push_back(image.architecture + (is_cubin && image.total().ffma != 0 ? ":FFMA" : ""));
+      images.push_back(image.architecture +
+                       (is_cubin && image.total()[Rule::ffma] != 0 ? ":FFMA" : ""));
     }
     std::ranges::sort(images);
     images.erase(std::unique(images.begin(), images.end()), images.end());

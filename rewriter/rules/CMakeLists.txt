@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/rules USES rewriter/isa)

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rewriter/isa/word.hpp"
+#include "rewriter/support/bytes.hpp"
+
+// The rules. Settings, help, audit, probe and the reports take their lists from here.
+
+namespace ffmafix {
+
+/// In the order in which users see them. Each has a row in registry.cpp.
+enum class Rule : std::uint8_t { ffma, dp4a, count };
+
+inline constexpr auto kRuleCount = std::size_t(Rule::count);
+
+/// A PTX instruction with this name and this type among its modifiers.
+struct PtxOperation {
+  std::string_view name, type;
+};
+
+/// An operation whose rate `probe` measures.
+struct Benchmark {
+  std::string_view name;     ///< in JSON
+  std::string_view heading;  ///< in the table
+  /// Computes the next `X` from the last and from %a and %b, so that nothing can be folded away.
+  std::string_view ptx;
+};
+
+struct RuleRow {
+  Rule rule;
+  std::string_view name;         ///< in settings and JSON
+  std::string_view instruction;  ///< what it replaces, in messages
+  bool (*matches)(isa::Word);
+  std::span<const PtxOperation> ptx;  ///< those that compile to the instruction
+  Benchmark original, replacement;
+  double replacement_cost;  ///< of one instruction, in operations of `replacement`
+};
+
+std::span<const RuleRow, kRuleCount> all_rules();
+
+/// A set of rules.
+class Rules {
+ public:
+  constexpr Rules() = default;
+  constexpr Rules(std::initializer_list<Rule> rules) {
+    for (const Rule rule : rules) insert(rule);
+  }
+
+  constexpr bool has(Rule rule) const { return (bits_ >> unsigned(rule) & 1) != 0; }
+  constexpr bool empty() const { return bits_ == 0; }
+  constexpr void insert(Rule rule) { bits_ |= 1U << unsigned(rule); }
+  constexpr void insert(Rules other) { bits_ |= other.bits_; }
+
+ private:
+  std::uint32_t bits_ = 0;
+};
+
+/// A value for each rule.
+template <class T>
+struct PerRule {
+  std::array<T, kRuleCount> values{};
+
+  constexpr T& operator[](Rule rule) { return values[std::size_t(rule)]; }
+  constexpr const T& operator[](Rule rule) const { return values[std::size_t(rule)]; }
+  constexpr PerRule& operator+=(const PerRule& other) {
+    for (std::size_t i = 0; i < kRuleCount; ++i) values[i] += other.values[i];
+    return *this;
+  }
+  bool operator==(const PerRule&) const = default;
+};
+
+/// How many instructions each rule would replace.
+using RuleCounts = PerRule<std::uint64_t>;
+
+RuleCounts count_by_rule(ByteView code);
+
+/// The first of `rules` whose count is not 0, or null.
+const RuleRow* first_found(const RuleCounts& counts, Rules rules);
+
+std::vector<std::string> names_of(Rules rules);
+
+}  // namespace ffmafix
