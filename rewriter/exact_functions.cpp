@@ -19,7 +19,8 @@ bool is_system_function(std::string_view symbol) {
 
 }  // namespace
 
-Result<std::set<std::string>> find_exact_functions(const cubin::Cubin& cubin, const Policy& policy,
+Result<std::set<std::string>> find_exact_functions(const cubin::Cubin& cubin,
+                                                   const CubinPolicy& policy,
                                                    Shortfalls& shortfalls) {
   if (policy.exact_kernels.empty() || policy.mode == Mode::exact) return std::set<std::string>{};
   FFMAFIX_TRY(const CallGraph graph, cubin::read_call_graph(cubin));

@@ -8,7 +8,8 @@ namespace ffmafix {
 
 /// The functions of a cubin that the policy names as exact, and all that they can call. Adds to
 /// `shortfalls` the calls that leave the cubin.
-Result<std::set<std::string>> find_exact_functions(const cubin::Cubin& cubin, const Policy& policy,
+Result<std::set<std::string>> find_exact_functions(const cubin::Cubin& cubin,
+                                                   const CubinPolicy& policy,
                                                    Shortfalls& shortfalls);
 
 }  // namespace ffmafix

@@ -124,7 +124,7 @@ Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& modul
 }
 
 /// Gives each section its mode, and notes where an earlier rewrite has lost what that mode keeps.
-Result<std::vector<Job>> plan_jobs(const ir::Module& module, const Policy& policy,
+Result<std::vector<Job>> plan_jobs(const ir::Module& module, const CubinPolicy& policy,
                                    Shortfalls& shortfalls) {
   FFMAFIX_TRY(const auto exact, find_exact_functions(module.file, policy, shortfalls));
   std::vector<Job> jobs;
@@ -180,11 +180,10 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
     return Translation{Bytes(bytes.begin(), bytes.end()), std::move(report)};
   };
   if (std::ranges::none_of(file.sections, cubin::is_code)) return as_it_is(Outcome::unchanged);
-  const Treatment treatment = treatment_of(given, target.sm);
-  if (treatment == Treatment::refuse) return refuse_architecture(target.name());
-  if (treatment == Treatment::pass) return as_it_is(Outcome::passed);
+  const CubinPolicy policy = for_architecture(given, target.sm);
+  if (policy.treatment == Treatment::refuse) return refuse_architecture(target.name());
+  if (policy.treatment == Treatment::pass) return as_it_is(Outcome::passed);
 
-  const Policy policy = for_architecture(given, target.sm);
   FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
   FFMAFIX_TRY(std::vector<Job> jobs, plan_jobs(module, policy, report.shortfalls));
   FFMAFIX_TRY(const ir::NewCode new_code,

@@ -107,7 +107,7 @@ Result<ImageAudit> audit_image(const Image& image, const Policy& policy) {
                    .kind = image.kind,
                    .architecture = image.architecture,
                    .hidden = image.reach == Reach::hidden,
-                   .concerned = concerns(policy, image)};
+                   .concerned = treatment_of(policy, image) != Treatment::pass};
   if (const Status status = inspect(image, policy, audit); !status) {
     if (!audit.hidden) return Failure(status.error());
     audit.uninspected = status.error().cause;

@@ -75,12 +75,14 @@ bool concerns(const Policy& policy, ImageKind kind, unsigned sm) {
   return treatment_of(policy, sm) != Treatment::pass;
 }
 
-bool concerns(const Policy& policy, const Image& image) {
+Treatment treatment_of(const Policy& policy, const Image& image) {
   // The driver may link cubins and PTX again, but not LTO IR. Cubins for unsupported cards come
   // with NVIDIA's device runtime; if the program has such code, the result of its link shows it.
   const bool unreadable = image.kind == ImageKind::lto_ir ||
                           (image.kind == ImageKind::cubin && !is_supported(image.sm));
-  return !(image.already_linked && unreadable) && concerns(policy, image.kind, image.sm);
+  if (image.already_linked && unreadable) return Treatment::pass;
+  if (image.kind == ImageKind::cubin && image.sm != 0) return treatment_of(policy, image.sm);
+  return concerns(policy, image.kind, image.sm) ? Treatment::rewrite : Treatment::pass;
 }
 
 Failure in_image(Error error, const Image& image) {

@@ -25,7 +25,9 @@ using container::unpack;
 /// Whether a card that `policy` cares for could run code of this kind and architecture. An `sm` of
 /// 0 stands for an architecture that is not known.
 bool concerns(const Policy& policy, ImageKind kind, unsigned sm);
-bool concerns(const Policy& policy, const Image& image);
+
+/// `pass` unless the image concerns the policy; `refuse` only for a cubin of a known architecture.
+Treatment treatment_of(const Policy& policy, const Image& image);
 
 /// Names the image in an error, with its architecture if it shares a fatbin.
 Failure in_image(Error error, const Image& image);

@@ -16,7 +16,8 @@ ExactSelection select_exact_functions(ByteView file, const Policy& policy) {
   cubin::CallGraph units;
   std::mutex mutex;
   std::ignore = for_each_image(images, [&](std::size_t i, unsigned) -> Status {
-    if (images[i].kind != ImageKind::cubin || !concerns(policy, images[i])) return {};
+    if (images[i].kind != ImageKind::cubin || treatment_of(policy, images[i]) == Treatment::pass)
+      return {};
     const Result<cubin::Cubin> cubin = unpack(images[i].payload).and_then(cubin::read);
     const Result<cubin::CallGraph> graph = cubin.and_then(cubin::read_call_graph);
     if (!graph) return {};

@@ -18,7 +18,8 @@ using container::Packed;
 
 /// What became of one image.
 struct Treated {
-  std::optional<CubinReport> report;  ///< of a cubin within reach
+  Treatment treatment = Treatment::pass;  ///< what the policy asks for
+  std::optional<CubinReport> report;      ///< of a cubin within reach
   std::optional<Packed> replacement;
   bool dropped = false;
 };
@@ -34,11 +35,12 @@ Result<bool> has_code(const Image& image) {
 }
 
 /// Names all the unsupported architectures at once, and before the long work starts.
-Status check_architectures(const std::vector<Image>& images, const Policy& policy) {
+Status check_architectures(std::span<const Image> images, std::span<const Treated> treated) {
   std::set<unsigned> refused;
-  for (const Image& image : images) {
-    if (!is_reachable_cubin(image) || image.sm == 0 || !concerns(policy, image) ||
-        refused.contains(image.sm) || treatment_of(policy, image.sm) != Treatment::refuse) {
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    const Image& image = images[i];
+    if (treated[i].treatment != Treatment::refuse || !is_reachable_cubin(image) ||
+        refused.contains(image.sm)) {
       continue;
     }
     const Result<bool> code = has_code(image);
@@ -61,24 +63,24 @@ Result<Packed> pack_like(const Image& image, Bytes cubin) {
                          container::Effort::thorough);
 }
 
-Result<Treated> treat(const Image& image, const Policy& policy, unsigned threads) {
-  if (!is_reachable_cubin(image)) return Treated{};
-  if (!concerns(policy, image)) {
-    return Treated{CubinReport{.architecture = image.architecture, .outcome = Outcome::passed}};
+Status treat(const Image& image, const Policy& policy, unsigned threads, Treated& treated) {
+  if (!is_reachable_cubin(image)) return {};
+  if (treated.treatment == Treatment::pass) {
+    treated.report = CubinReport{.architecture = image.architecture, .outcome = Outcome::passed};
+    return {};
   }
   FFMAFIX_TRY(const Bytes cubin, unpack(image.payload));
   FFMAFIX_TRY(Translation translation, translate(cubin, policy, threads));
-  Treated treated{std::move(translation.report)};
+  treated.report = std::move(translation.report);
   if (treated.report->outcome == Outcome::rewritten) {
     FFMAFIX_TRY(treated.replacement, pack_like(image, std::move(translation.cubin)));
   }
-  return treated;
+  return {};
 }
 
 /// Drops the PTX and Tile IR of one fatbin if a cubin can stand in for them. Beside code for
 /// link-time optimisation they stay, since the program may link them.
-void drop_jit_sources(std::span<const Image> images, std::span<Treated> treated,
-                      const Policy& policy) {
+void drop_jit_sources(std::span<const Image> images, std::span<Treated> treated) {
   const bool has_cubin = std::ranges::any_of(treated, [](const Treated& image) {
     return image.report && image.report->outcome != Outcome::passed;
   });
@@ -87,11 +89,11 @@ void drop_jit_sources(std::span<const Image> images, std::span<Treated> treated,
   });
   if (!has_cubin || has_lto) return;
   for (std::size_t i = 0; i < images.size(); ++i) {
-    treated[i].dropped = is_jit_source(images[i].kind) && concerns(policy, images[i]);
+    treated[i].dropped = is_jit_source(images[i].kind) && treated[i].treatment != Treatment::pass;
   }
 }
 
-/// The edits of one fatbin. If it has no room for them there are none, and `treated` is cleared.
+/// The edits of one fatbin. If it has no room for them there are none, and the work is undone.
 Result<container::Edits> take_edits(std::span<const Image> images, std::span<Treated> treated) {
   container::Edits edits;
   for (std::size_t i = 0; i < images.size(); ++i) {
@@ -103,12 +105,11 @@ Result<container::Edits> take_edits(std::span<const Image> images, std::span<Tre
   FFMAFIX_TRY(const container::Fatbin fatbin, container::read_fatbin(images.front().fatbin));
   FFMAFIX_TRY(const auto fitted, container::write_fatbin_in_place(fatbin, edits));
   if (fitted) return edits;
-  std::ranges::fill(treated, Treated{});
+  for (Treated& image : treated) image = {image.treatment};
   return container::Edits{};
 }
 
-Result<container::Edits> collect_edits(std::span<const Image> images, std::span<Treated> treated,
-                                       const Policy& policy) {
+Result<container::Edits> collect_edits(std::span<const Image> images, std::span<Treated> treated) {
   container::Edits edits;
   while (!images.empty()) {
     const std::uint8_t* fatbin = images.front().fatbin.data();
@@ -116,7 +117,7 @@ Result<container::Edits> collect_edits(std::span<const Image> images, std::span<
     while (fatbin != nullptr && count < images.size() && images[count].fatbin.data() == fatbin) {
       ++count;
     }
-    drop_jit_sources(images.first(count), treated.first(count), policy);
+    drop_jit_sources(images.first(count), treated.first(count));
     FFMAFIX_TRY(container::Edits more, take_edits(images.first(count), treated.first(count)));
     edits.merge(more);
     images = images.subspan(count);
@@ -147,16 +148,17 @@ Result<Rewrite> rewrite(ByteView file, std::string_view name, const Policy& poli
                 "compile it with `tileiras` and rewrite the cubin, or load it under `ffmafix run`");
   }
   FFMAFIX_TRY(const std::vector<Image> images, find_images(file));
-  FFMAFIX_CHECK(check_architectures(images, policy));
-  std::vector<Treated> treated(images.size());
-  const auto work = [&](std::size_t i, unsigned threads) -> Status {
-    FFMAFIX_TRY(treated[i], treat(images[i], policy, threads));
-    return {};
+  std::vector<Treated> treated;
+  treated.reserve(images.size());
+  for (const Image& image : images) treated.push_back({treatment_of(policy, image)});
+  FFMAFIX_CHECK(check_architectures(images, treated));
+  const auto work = [&](std::size_t i, unsigned threads) {
+    return treat(images[i], policy, threads, treated[i]);
   };
   FFMAFIX_CHECK(for_each_image(images, work, progress));
 
   Rewrite result{.report = {.policy = policy}};
-  FFMAFIX_TRY(result.edits, collect_edits(images, treated, policy));
+  FFMAFIX_TRY(result.edits, collect_edits(images, treated));
   FFMAFIX_TRY(result.contents, container::rebuild(file, result.edits));
   std::vector<Image> untouched;
   for (std::size_t i = 0; i < images.size(); ++i) {
@@ -166,7 +168,7 @@ Result<Rewrite> rewrite(ByteView file, std::string_view name, const Policy& poli
       result.report.cubins.push_back({place, std::move(*treated[i].report)});
     } else if (treated[i].dropped) {
       ++(image.kind == ImageKind::ptx ? result.dropped_ptx : result.dropped_tile_ir);
-    } else if (concerns(policy, image)) {
+    } else if (treated[i].treatment != Treatment::pass) {
       untouched.push_back(image);
       if (is_jit_source(image.kind)) result.report.kept_ptx.push_back({place, image.architecture});
     }

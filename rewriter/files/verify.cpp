@@ -25,8 +25,9 @@ Result<Bytes> readable_cubin(const DeviceFile& file, std::size_t index) {
 
 /// Adds a finding for the first image that we cannot read and a supported card could run.
 void note_unread(const DeviceFile& file, std::vector<Error>& findings) {
-  const auto unread = std::ranges::find_if(
-      file.unread, [](const Image& image) { return concerns({.allow_every_sm = true}, image); });
+  const auto unread = std::ranges::find_if(file.unread, [](const Image& image) {
+    return treatment_of({.allow_every_sm = true}, image) != Treatment::pass;
+  });
   if (unread != file.unread.end()) findings.push_back(file.unread_error(*unread));
 }
 

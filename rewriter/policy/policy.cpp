@@ -8,6 +8,20 @@
 #include "rewriter/policy/cards.hpp"
 
 namespace ffmafix {
+namespace {
+
+/// Widens `mode` and `rules` so that they serve `card` too.
+void serve(const Card& card, Mode& mode, Rules& rules) {
+  // Where two cards disagree, a mode without FFMA and with right answers serves both.
+  if (!rules.has(Rule::ffma)) {
+    mode = card.mode;
+  } else if (card.rules.has(Rule::ffma) && card.mode != mode) {
+    mode = card.mode == Mode::exact || mode == Mode::exact ? Mode::exact : Mode::safe;
+  }
+  rules.insert(card.rules);
+}
+
+}  // namespace
 
 std::string_view name_of(Mode mode) {
   switch (mode) {
@@ -23,32 +37,28 @@ bool is_supported(unsigned sm) { return isa::arch_of(sm).has_value(); }
 
 Policy for_cards(Policy policy, std::vector<Card> cards) {
   policy.rules = {};
-  for (const Card& card : cards) {
-    // Where two cards disagree, a mode without FFMA and with right answers serves both.
-    if (!policy.rules.has(Rule::ffma)) {
-      policy.mode = card.mode;
-    } else if (card.rules.has(Rule::ffma) && card.mode != policy.mode) {
-      policy.mode =
-          card.mode == Mode::exact || policy.mode == Mode::exact ? Mode::exact : Mode::safe;
-    }
-    policy.rules.insert(card.rules);
-  }
+  for (const Card& card : cards) serve(card, policy.mode, policy.rules);
   policy.cards = std::move(cards);
   return policy;
 }
 
-Policy for_architecture(const Policy& policy, unsigned sm) {
-  if (!policy.cards) return policy;
-  std::vector<Card> cards = *policy.cards;
-  std::erase_if(cards, [&](const Card& card) { return !runs_cubin(card.sm, sm); });
-  return for_cards(policy, std::move(cards));
-}
-
-Treatment treatment_of(const Policy& policy, unsigned sm) {
-  if (policy.cards && for_architecture(policy, sm).cards->empty()) return Treatment::pass;
-  if (is_supported(sm)) return Treatment::rewrite;
-  const bool allowed = policy.allow_every_sm || std::ranges::count(policy.allowed_sms, sm) != 0;
-  return allowed ? Treatment::pass : Treatment::refuse;
+CubinPolicy for_architecture(const Policy& policy, unsigned sm) {
+  CubinPolicy resolved{Treatment::rewrite, policy.mode, policy.rules, policy.exact_kernels,
+                       policy.exact_functions};
+  if (policy.cards) {
+    resolved.treatment = Treatment::pass;
+    resolved.rules = {};
+    for (const Card& card : *policy.cards) {
+      if (!runs_cubin(card.sm, sm)) continue;
+      resolved.treatment = Treatment::rewrite;
+      serve(card, resolved.mode, resolved.rules);
+    }
+  }
+  if (resolved.treatment == Treatment::rewrite && !is_supported(sm)) {
+    const bool allowed = policy.allow_every_sm || std::ranges::count(policy.allowed_sms, sm) != 0;
+    resolved.treatment = allowed ? Treatment::pass : Treatment::refuse;
+  }
+  return resolved;
 }
 
 Failure refuse_architecture(std::string_view name) {

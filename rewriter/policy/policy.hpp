@@ -44,13 +44,25 @@ bool is_supported(unsigned sm);
 /// `policy` with these cards, and with the rules and the mode that serve all of them.
 Policy for_cards(Policy policy, std::vector<Card> cards);
 
-/// `policy` narrowed to the cards that can run a cubin for `sm`, as a mixed rig needs.
-Policy for_architecture(const Policy& policy, unsigned sm);
-
 enum class Treatment { rewrite, pass, refuse };
 
-/// What `policy` does with code for an architecture, such as 80 for sm_80.
-Treatment treatment_of(const Policy& policy, unsigned sm);
+/// What the cubins of one architecture get. The translator sees no cards, only this.
+struct CubinPolicy {
+  Treatment treatment = Treatment::rewrite;
+  /// Those that serve the cards which can run the cubin, as a mixed rig needs.
+  Mode mode = Mode::safe;
+  Rules rules;
+  /// The Policy's own.
+  const std::vector<std::string>& exact_kernels;
+  const std::set<std::string>& exact_functions;
+};
+
+/// Resolves `policy` for an architecture, such as 80 for sm_80.
+CubinPolicy for_architecture(const Policy& policy, unsigned sm);
+
+inline Treatment treatment_of(const Policy& policy, unsigned sm) {
+  return for_architecture(policy, sm).treatment;
+}
 
 /// The error for an architecture whose treatment is `refuse`; `name` is like "sm_120".
 Failure refuse_architecture(std::string_view name);

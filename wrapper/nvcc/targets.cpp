@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "rewriter/files/device_code.hpp"
+#include "rewriter/policy/cards.hpp"
 
 namespace ffmafix::nvcc {
 namespace {
@@ -29,7 +30,7 @@ std::vector<MissingCubin> missing_cubins(const Policy& policy, Coverage coverage
   };
   const auto has_cubin = [&](const Card& card) {
     return std::ranges::any_of(coverage.cubins, [&](const std::string& target) {
-      return treatment_of(for_cards(policy, {card}), sm_of(target)) != Treatment::pass;
+      return runs_cubin(card.sm, sm_of(target));
     });
   };
 

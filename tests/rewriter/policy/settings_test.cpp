@@ -13,7 +13,7 @@ std::string effect(const Settings& settings, unsigned sm) {
   const Policy policy = resolve_policy(settings).value();
   const Treatment treatment = treatment_of(policy, sm);
   if (treatment != Treatment::rewrite) return treatment == Treatment::pass ? "pass" : "refuse";
-  const Policy narrowed = for_architecture(policy, sm);
+  const CubinPolicy narrowed = for_architecture(policy, sm);
   return join(names_of(narrowed.rules), "+") + ' ' + std::string(name_of(narrowed.mode));
 }
 
