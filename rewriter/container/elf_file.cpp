@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewriter/container/limits.hpp"
+#include "rewriter/support/elf_tables.hpp"
 
 namespace ffmafix::container {
 namespace {
@@ -11,45 +12,30 @@ constexpr std::uint64_t kMaxSegments = 256;
 
 Failure damaged_elf(std::string_view what) { return damaged("ELF file", what); }
 
-template <class Entry>
-std::optional<std::vector<Entry>> load_all(ByteView bytes, std::uint64_t offset,
-                                           std::uint64_t count) {
-  if (count != 0 && !slice(bytes, offset, count * sizeof(Entry))) return std::nullopt;
-  std::vector<Entry> entries;
-  entries.reserve(count);
-  for (std::uint64_t i = 0; i < count; ++i) {
-    entries.push_back(*load<Entry>(bytes, offset + i * sizeof(Entry)));
-  }
-  return entries;
-}
-
-Result<std::vector<Elf64_Shdr>> read_section_headers(ByteView bytes, const Elf64_Ehdr& header) {
+Result<elf::SectionTable> read_section_headers(ByteView bytes, const Elf64_Ehdr& header) {
   if (header.e_shoff == 0) return {};
-  const auto first = load<Elf64_Shdr>(bytes, header.e_shoff);
-  if (!first || header.e_shentsize != sizeof(Elf64_Shdr)) {
-    return damaged_elf("its section table lies outside the file");
+  auto table = elf::read_section_table(bytes, header);
+  if (table) return std::move(*table);
+  if (table.error() == elf::TableError::too_many_sections) {
+    return over_limit("sections", elf::kMaxSections);
   }
-  const std::uint64_t count = header.e_shnum != 0 ? header.e_shnum : first->sh_size;
-  if (count > kMaxSections) return over_limit("sections", kMaxSections);
-  auto headers = load_all<Elf64_Shdr>(bytes, header.e_shoff, count);
-  if (!headers) return damaged_elf("its section table lies outside the file");
-  return std::move(*headers);
+  return damaged_elf("its section table lies outside the file");
 }
 
 Status read_sections(ElfFile& file) {
-  FFMAFIX_TRY(const auto headers, read_section_headers(file.bytes, file.header));
+  FFMAFIX_TRY(const elf::SectionTable table, read_section_headers(file.bytes, file.header));
+  const std::vector<Elf64_Shdr>& headers = table.headers;
   if (headers.empty()) return {};
   std::uint64_t covered = 0;
   for (const Elf64_Shdr& header : headers) {
-    const bool empty = header.sh_type == SHT_NULL || header.sh_type == SHT_NOBITS;
-    const auto contents = empty ? ByteView() : slice(file.bytes, header.sh_offset, header.sh_size);
+    const auto contents =
+        elf::takes_room(header) ? slice(file.bytes, header.sh_offset, header.sh_size) : ByteView();
     if (!contents) return damaged_elf("a section lies outside the file");
     covered += contents->size();
     if (covered > file.bytes.size()) return damaged_elf("its sections overlap");
     file.sections.push_back({.header = header, .contents = *contents});
   }
-  const bool extended = file.header.e_shstrndx == SHN_XINDEX;
-  file.names_index = extended ? headers[0].sh_link : file.header.e_shstrndx;
+  file.names_index = table.names_index;
   if (file.names_index >= headers.size()) return damaged_elf("it has no section names");
   const std::string_view names = as_text(file.sections[file.names_index].contents);
   for (ElfSection& section : file.sections) {
@@ -63,10 +49,8 @@ Status read_sections(ElfFile& file) {
 Status read_segments(ElfFile& file) {
   const Elf64_Ehdr& header = file.header;
   if (header.e_phnum > kMaxSegments) return over_limit("segments", kMaxSegments);
-  auto segments = load_all<Elf64_Phdr>(file.bytes, header.e_phoff, header.e_phnum);
-  if (!segments || (header.e_phnum != 0 && header.e_phentsize != sizeof(Elf64_Phdr))) {
-    return damaged_elf("its program headers lie outside the file");
-  }
+  auto segments = elf::read_segment_table(file.bytes, header);
+  if (!segments) return damaged_elf("its program headers lie outside the file");
   for (const Elf64_Phdr& segment : *segments) {
     if (segment.p_filesz != 0 && !slice(file.bytes, segment.p_offset, segment.p_filesz)) {
       return damaged_elf("a segment lies outside the file");
@@ -74,13 +58,6 @@ Status read_segments(ElfFile& file) {
   }
   file.segments = std::move(*segments);
   return {};
-}
-
-/// Relocatable device code gives its uninitialised memory section types of their own.
-bool is_stored_in_cubin(const Elf64_Shdr& section) {
-  constexpr Elf64_Word kUninitialised[] = {0x70000007, 0x70000009, 0x7000000a, 0x70000015};
-  return section.sh_type != SHT_NULL && section.sh_type != SHT_NOBITS &&
-         std::ranges::count(kUninitialised, section.sh_type) == 0;
 }
 
 }  // namespace
@@ -109,17 +86,17 @@ std::optional<std::uint64_t> address_of(const ElfFile& file, std::uint64_t offse
 std::optional<ByteView> leading_cubin(ByteView bytes) {
   const auto header = load<Elf64_Ehdr>(bytes, 0);
   if (!header || header->e_ident[EI_CLASS] != ELFCLASS64) return std::nullopt;
-  const auto sections = read_section_headers(bytes, *header);
-  if (!sections || sections->empty()) return std::nullopt;
-  std::uint64_t end = header->e_shoff + sections->size() * sizeof(Elf64_Shdr);
+  const auto table = read_section_headers(bytes, *header);
+  if (!table || table->headers.empty()) return std::nullopt;
+  std::uint64_t end = header->e_shoff + table->headers.size() * sizeof(Elf64_Shdr);
   const auto cover = [&](std::uint64_t offset, std::uint64_t size) {
     if (!slice(bytes, offset, size)) return false;
     end = std::max(end, offset + size);
     return true;
   };
   if (!cover(header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr))) return std::nullopt;
-  for (const Elf64_Shdr& section : *sections) {
-    if (is_stored_in_cubin(section) && !cover(section.sh_offset, section.sh_size)) return {};
+  for (const Elf64_Shdr& section : table->headers) {
+    if (elf::takes_room_in_cubin(section) && !cover(section.sh_offset, section.sh_size)) return {};
   }
   return bytes.first(end);
 }

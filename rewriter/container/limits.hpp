@@ -14,7 +14,6 @@ inline constexpr std::uint64_t kMaxUnpackedImageSize = 256 * kMebibyte;
 inline constexpr std::uint64_t kMaxImages = 1 << 18;
 /// Each of them is unpacked from the start of their entry.
 inline constexpr std::uint64_t kMaxConcatenatedImages = 64;
-inline constexpr std::uint64_t kMaxSections = 1 << 20;
 inline constexpr std::uint64_t kMaxMembers = 1 << 18;
 inline constexpr std::uint64_t kMaxNameLength = 4096;
 inline constexpr unsigned kMaxNesting = 4;

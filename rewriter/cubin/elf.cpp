@@ -4,51 +4,36 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/support/elf_tables.hpp"
+
 namespace ffmafix::cubin {
 namespace {
 
-constexpr std::uint64_t kMaxSections = 1 << 20;
 constexpr std::uint64_t kMaxAlignment = 1 << 16;
 constexpr std::uint64_t kTableAlignment = 8;
 
-/// Relocatable code gives uninitialised global, local and shared memory section types of their own.
-bool takes_room(const Elf64_Shdr& header) {
-  constexpr Elf64_Word kWithoutContents[] = {SHT_NULL,   SHT_NOBITS, 0x70000007,
-                                             0x70000009, 0x7000000a, 0x70000015};
-  return std::ranges::count(kWithoutContents, header.sh_type) == 0;
-}
-
-std::uint64_t old_size(const Elf64_Shdr& header) { return takes_room(header) ? header.sh_size : 0; }
-
-template <class Entry>
-std::optional<std::vector<Entry>> load_table(ByteView bytes, std::uint64_t offset,
-                                             std::uint64_t count) {
-  if (count == 0) return std::vector<Entry>{};
-  const auto table = slice(bytes, offset, count * sizeof(Entry));
-  if (!table) return std::nullopt;
-  std::vector<Entry> entries(count);
-  std::memcpy(entries.data(), table->data(), table->size());
-  return entries;
+std::uint64_t old_size(const Elf64_Shdr& header) {
+  return elf::takes_room_in_cubin(header) ? header.sh_size : 0;
 }
 
 Result<std::vector<Section>> read_sections(ByteView bytes, const Elf64_Ehdr& header) {
-  const auto first = load<Elf64_Shdr>(bytes, header.e_shoff);
-  if (!first) return damaged("its section table lies outside the file");
-  // Files with very many sections keep these two numbers in the first entry.
-  const std::uint64_t count = header.e_shnum != 0 ? header.e_shnum : first->sh_size;
-  const std::uint64_t names = header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : first->sh_link;
-  if (count > kMaxSections) return damaged(fmt::format("it has over {} sections", kMaxSections));
-  const auto headers = load_table<Elf64_Shdr>(bytes, header.e_shoff, count);
-  if (!headers || names >= count) return damaged("its section table lies outside the file");
-  const auto strings = slice(bytes, (*headers)[names].sh_offset, (*headers)[names].sh_size);
+  const auto table = elf::read_section_table(bytes, header);
+  if (!table && table.error() == elf::TableError::too_many_sections) {
+    return damaged(fmt::format("it has over {} sections", elf::kMaxSections));
+  }
+  if (!table || table->names_index >= table->headers.size()) {
+    return damaged("its section table lies outside the file");
+  }
+  const Elf64_Shdr& names = table->headers[table->names_index];
+  const auto strings = slice(bytes, names.sh_offset, names.sh_size);
   if (!strings) return damaged("its section names lie outside the file");
 
   // Newer architectures share contents between sections, but nothing honest multiplies them.
   const std::uint64_t budget = 4 * std::uint64_t{bytes.size()};
   std::uint64_t copied = 0;
   std::vector<Section> sections;
-  sections.reserve(count);
-  for (const Elf64_Shdr& entry : *headers) {
+  sections.reserve(table->headers.size());
+  for (const Elf64_Shdr& entry : table->headers) {
     const auto name = load_string(*strings, entry.sh_name);
     if (!name) return damaged("a section's name lies outside the file");
     const auto data = slice(bytes, entry.sh_offset, old_size(entry));
@@ -130,7 +115,7 @@ Result<Cubin> read(ByteView bytes) {
       (header->e_phnum != 0 && header->e_phentsize != sizeof(Elf64_Phdr))) {
     return damaged("its header tables have entries of the wrong size");
   }
-  auto segments = load_table<Elf64_Phdr>(bytes, header->e_phoff, header->e_phnum);
+  auto segments = elf::read_segment_table(bytes, *header);
   if (!segments || header->e_phoff > bytes.size()) {
     return damaged("its program headers lie outside the file");
   }
@@ -163,7 +148,7 @@ Bytes write(const Cubin& cubin) {
     const Section& section = cubin.sections[i];
     Elf64_Shdr entry = section.header;
     entry.sh_offset = pieces[i].new_offset;
-    if (takes_room(entry)) entry.sh_size = section.data.size();
+    if (elf::takes_room_in_cubin(entry)) entry.sh_size = section.data.size();
     std::copy(section.data.begin(), section.data.end(), file.data() + entry.sh_offset);
     store(file, header.e_shoff + i * sizeof(entry), entry);
   }
