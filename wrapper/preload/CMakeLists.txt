@@ -1,5 +1,5 @@
 ffmafix_layer(wrapper/preload
-  USES rewriter rewriter/container rewriter/files rewriter/policy rewriter/ptx wrapper/process
+  USES rewriter rewriter/container rewriter/files rewriter/policy rewriter/ptx wrapper/cuda wrapper/process
   LINKS nlohmann_json::nlohmann_json Codecs::xxhash ${CMAKE_DL_LIBS})
 
 add_library(ffmafix_preload MODULE main.cpp runtime/dlfcn.cpp runtime/exit.cpp runtime/own_fmt.cpp)

@@ -10,34 +10,27 @@
 namespace ffmafix::preload {
 namespace {
 
-constexpr int kMajorAttribute = 75;
-constexpr int kMinorAttribute = 76;
-
 void* driver_library() {
   static std::atomic<void*> library = nullptr;
   // The reference is never given back, so the driver stays while we point into it.
-  if (library == nullptr) library = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) library = ::dlopen(cuda::kDriverLibrary, RTLD_LAZY | RTLD_NOLOAD);
   return library;
 }
 
 Code add_device(int ordinal, std::vector<Device>& devices) {
-  int major = 0, minor = 0;
-  Code code = call_driver("cuDeviceGetAttribute", &major, kMajorAttribute, ordinal);
-  if (code == Code::success) {
-    code = call_driver("cuDeviceGetAttribute", &minor, kMinorAttribute, ordinal);
-  }
-  const unsigned sm = 10 * major + minor;
-  if (std::ranges::count(devices, sm, &Device::sm) == 0) devices.push_back({ordinal, sm});
-  return code;
+  const auto sm = loaded_driver().try_architecture_of(ordinal);
+  if (!sm) return sm.error();
+  if (std::ranges::count(devices, *sm, &Device::sm) == 0) devices.push_back({ordinal, *sm});
+  return Code::success;
 }
 
 }  // namespace
 
 bool has_driver() { return driver_library() != nullptr; }
 
-void* driver_function(const char* name) {
+cuda::Driver loaded_driver() {
   void* library = driver_library();
-  return library == nullptr ? nullptr : next_dlsym()(library, name);
+  return library == nullptr ? cuda::Driver() : cuda::Driver(library, next_dlsym());
 }
 
 tl::expected<std::vector<Device>, Code> devices_in(Scope scope) {

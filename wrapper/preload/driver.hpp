@@ -4,26 +4,12 @@
 
 #include "rewriter/support/bytes.hpp"
 #include "rewriter/support/error.hpp"
-
-// The little of the CUDA driver's interface that the interceptor uses, declared here so that it
-// builds without a toolkit.
+#include "wrapper/cuda/driver.hpp"
 
 namespace ffmafix::preload {
 
-/// CUresult
-enum class Code : int {
-  success = 0,
-  invalid_value = 1,
-  out_of_memory = 2,
-  not_initialised = 3,
-  no_binary_for_gpu = 209,
-  file_not_found = 301,
-  not_supported = 801,
-  unknown = 999,
-};
-
-/// A module, a library, a link or a context.
-using Handle = void*;
+using cuda::Code;
+using cuda::Handle;
 
 /// Why a load fails, for the program and for its user.
 struct LoadError {
@@ -41,13 +27,12 @@ using LoadResult = tl::expected<T, LoadError>;
 /// Whether the process has loaded libcuda.so.1, and not only through dlmopen.
 bool has_driver();
 
-/// A function of the driver that the process has loaded, past every hook; else null.
-void* driver_function(const char* name);
+/// The driver that the process has loaded, past every hook. It has no functions if there is none.
+cuda::Driver loaded_driver();
 
 template <class... Arguments>
 Code call_driver(const char* name, Arguments... arguments) {
-  const auto function = reinterpret_cast<Code (*)(Arguments...)>(driver_function(name));
-  return function == nullptr ? Code::not_initialised : function(arguments...);
+  return loaded_driver().try_call(name, arguments...);
 }
 
 struct Device {

@@ -89,7 +89,7 @@ void* hooked_next(void* /*handle*/, const char* symbol) {
 void* next_definition(const char* symbol) {
   void* function = next_dlsym()(RTLD_NEXT, symbol);
   // A plug-in's own dependency on the driver lies outside the global search order.
-  return function != nullptr ? function : driver_function(symbol);
+  return function != nullptr ? function : loaded_driver().find(symbol);
 }
 
 }  // namespace ffmafix::preload

@@ -74,7 +74,7 @@ bool is_readable_file(const char* path) {
 
 std::string origin_of(const LoadRequest& request) {
   if (request.path != nullptr) return request.path;
-  return request.image != nullptr ? preload::origin_of(request.image) : "libcuda.so.1";
+  return request.image != nullptr ? preload::origin_of(request.image) : cuda::kDriverLibrary;
 }
 
 std::string_view outcome_of(const Substitute& substitute) {

@@ -1,67 +1,33 @@
 #include "wrapper/probe/gpu.hpp"
 
-#include <dlfcn.h>
-
-#include <array>
-
-#include <fmt/core.h>
-
 namespace ffmafix::probe {
 namespace {
 
 constexpr const char* kDriverRemedy =
     "run this where the card and its driver are, or name the card with --card";
 
-/// CUdevice_attribute
-enum class Attribute : int { multiprocessors = 16, major = 75, minor = 76 };
-
-Result<unsigned> attribute_of(const Driver& driver, int device, Attribute attribute) {
-  int value = 0;
-  FFMAFIX_CHECK(driver.call("cuDeviceGetAttribute", &value, attribute, device));
-  return value;
-}
-
 Result<Device> describe_device(const Driver& driver, int ordinal) {
   Device device;
   FFMAFIX_CHECK(driver.call("cuDeviceGet", &device.handle, ordinal));
-  std::array<char, 256> name{};
-  FFMAFIX_CHECK(driver.call("cuDeviceGetName", name.data(), int{name.size() - 1}, device.handle));
-  device.name = name.data();
-  FFMAFIX_TRY(const unsigned major, attribute_of(driver, device.handle, Attribute::major));
-  FFMAFIX_TRY(const unsigned minor, attribute_of(driver, device.handle, Attribute::minor));
-  device.sm = 10 * major + minor;
-  FFMAFIX_TRY(device.multiprocessors,
-              attribute_of(driver, device.handle, Attribute::multiprocessors));
+  FFMAFIX_TRY(device.name, driver.name_of(device.handle));
+  FFMAFIX_TRY(device.sm, driver.architecture_of(device.handle));
+  FFMAFIX_CHECK(driver.call("cuDeviceGetAttribute", &device.multiprocessors,
+                            cuda::Attribute::multiprocessors, device.handle));
   return device;
 }
 
 }  // namespace
 
-Result<Driver> Driver::load() {
-  void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    return fail(fmt::format("there is no NVIDIA driver to measure with: {}", ::dlerror()),
+Result<Driver> start_driver() {
+  Result<Driver> driver = Driver::load();
+  if (!driver) {
+    return fail("there is no NVIDIA driver to measure with: " + driver.error().cause,
                 kDriverRemedy);
   }
-  const Driver driver(library);
-  if (const Status started = driver.call("cuInit", 0U); !started) {
+  if (const Status started = driver->call("cuInit", 0U); !started) {
     return fail("the NVIDIA driver offers no card: " + started.error().cause, kDriverRemedy);
   }
   return driver;
-}
-
-Result<void*> Driver::find(const char* name) const {
-  if (void* address = ::dlsym(library_, name)) return address;
-  return fail(fmt::format("the NVIDIA driver lacks {}", name), "install a driver for CUDA 12");
-}
-
-Status Driver::check(const char* name, int code) const {
-  if (code == 0) return {};
-  const char* text = nullptr;
-  if (const Result<void*> address = find("cuGetErrorString")) {
-    reinterpret_cast<int (*)(int, const char**)> (*address)(code, &text);
-  }
-  return fail(fmt::format("{} fails with error {} ({})", name, code, text ? text : "unknown"));
 }
 
 Result<std::vector<Device>> list_devices(const Driver& driver) {

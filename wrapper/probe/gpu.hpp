@@ -6,31 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "rewriter/support/error.hpp"
+#include "wrapper/cuda/driver.hpp"
 
 namespace ffmafix::probe {
 
-/// NVIDIA's driver, loaded at run time so that ffmafix builds and runs without one.
-class Driver {
- public:
-  /// Fails if there is no driver or no card.
-  static Result<Driver> load();
+using cuda::Driver;
 
-  /// Calls a function of the driver, which returns a CUresult.
-  template <class... Arguments>
-  Status call(const char* name, Arguments... arguments) const {
-    FFMAFIX_TRY(void* const address, find(name));
-    return check(name, reinterpret_cast<int (*)(Arguments...)>(address)(arguments...));
-  }
-
- private:
-  explicit Driver(void* library) : library_(library) {}
-
-  Result<void*> find(const char* name) const;
-  Status check(const char* name, int code) const;
-
-  void* library_;  ///< never closed: the driver leaves threads behind
-};
+/// Loads and initialises it. Fails if there is no driver or no card.
+Result<Driver> start_driver();
 
 struct Device {
   int handle = 0;

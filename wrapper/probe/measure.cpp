@@ -110,7 +110,7 @@ Result<Measurement> measure(const Driver& driver, const Device& device,
 }  // namespace
 
 Result<std::vector<Measurement>> measure_cards() {
-  FFMAFIX_TRY(const Driver driver, Driver::load());
+  FFMAFIX_TRY(const Driver driver, start_driver());
   FFMAFIX_TRY(const std::vector<Device> devices, list_devices(driver));
   const std::vector<float> triples = triples_to_check();
   std::vector<Measurement> measurements;

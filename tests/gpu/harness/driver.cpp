@@ -1,36 +1,29 @@
 #include "tests/gpu/harness/driver.hpp"
 
-#include <dlfcn.h>
-
-#include <array>
-
-#include <fmt/core.h>
+#include "wrapper/cuda/driver.hpp"
 
 namespace ffmafix::test::gpu {
 namespace {
 
-constexpr int kComputeMajor = 75, kComputeMinor = 76;  // CUdevice_attribute
-constexpr int kMaxThreadsPerBlock = 0;                 // CUfunction_attribute
+constexpr int kMaxThreadsPerBlock = 0;  // CUfunction_attribute
 constexpr int kDevice = 0;
 constexpr void* kDefaultStream = nullptr;
 
-/// The arguments' types are the function's signature.
-template <class... Arguments>
-int try_call(const char* name, Arguments... arguments) {
-  static void* const library = ::dlopen("libcuda.so.1", RTLD_NOW);
-  if (library == nullptr) throw Fault("there is no NVIDIA driver (libcuda.so.1)");
-  void* const function = ::dlsym(library, name);
-  if (function == nullptr) throw Fault(fmt::format("the driver lacks {}", name));
-  return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
+template <class T>
+T or_fault(Result<T> result) {
+  if (!result) throw Fault(result.error().cause);
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+const cuda::Driver& driver() {
+  static const cuda::Driver loaded = or_fault(cuda::Driver::load().map_error(
+      [](const Error& error) { return Error{"there is no NVIDIA driver: " + error.cause}; }));
+  return loaded;
 }
 
 template <class... Arguments>
 void call(const char* name, Arguments... arguments) {
-  const int code = try_call(name, arguments...);
-  if (code == 0) return;
-  const char* text = nullptr;
-  try_call("cuGetErrorName", code, &text);
-  throw Fault(fmt::format("{}: {}", name, text != nullptr ? text : std::to_string(code)));
+  or_fault(driver().call(name, arguments...));
 }
 
 void enter_context() {
@@ -52,29 +45,22 @@ void* create(const char* name, Arguments... arguments) {
   return handle;
 }
 
-int device_attribute(int attribute) {
-  int value = 0;
-  call("cuInit", 0U);
-  call("cuDeviceGetAttribute", &value, attribute, kDevice);
-  return value;
-}
-
 }  // namespace
 
 std::string device_target() {
-  return fmt::format("sm_{}{}", device_attribute(kComputeMajor), device_attribute(kComputeMinor));
+  call("cuInit", 0U);
+  return "sm_" + std::to_string(or_fault(driver().architecture_of(kDevice)));
 }
 
 std::string device_name() {
-  std::array<char, 256> name{};
   call("cuInit", 0U);
-  call("cuDeviceGetName", name.data(), int{name.size()}, kDevice);
-  return name.data();
+  return or_fault(driver().name_of(kDevice));
 }
 
 Buffer::Buffer(std::size_t bytes)
-    : bytes_(bytes),
-      memory_(create("cuMemAlloc_v2", bytes), [](void* m) { try_call("cuMemFree_v2", m); }) {
+    : bytes_(bytes), memory_(create("cuMemAlloc_v2", bytes), [](void* m) {
+        driver().try_call("cuMemFree_v2", m);
+      }) {
   fill(0);
 }
 
@@ -92,7 +78,7 @@ void Buffer::download(void* to, std::size_t offset, std::size_t bytes) const {
 
 Module::Module(ByteView cubin)
     : module_(create("cuModuleLoadData", cubin.data()),
-              [](void* module) { try_call("cuModuleUnload", module); }) {}
+              [](void* module) { driver().try_call("cuModuleUnload", module); }) {}
 
 void* Module::function(const std::string& kernel) const {
   return create("cuModuleGetFunction", module_.get(), kernel.c_str());

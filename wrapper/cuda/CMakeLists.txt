@@ -1,0 +1,1 @@
+ffmafix_layer(wrapper/cuda LINKS ${CMAKE_DL_LIBS})
