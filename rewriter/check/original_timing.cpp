@@ -107,12 +107,11 @@ class Queues {
 
   /// DEPBAR.LE leaves the youngest holders of its scoreboard running; the emulator counts those.
   static unsigned scoreboards_awaited(const Instruction& instruction) {
-    constexpr unsigned kDepbar = 0x11a;
     constexpr isa::Field kListed{32, 6}, kListedAfterRegister{38, 6}, kCounted{44, 3},
         kCounts{47, 1};
     const isa::Word word = instruction.word;
     const auto mask = unsigned(isa::kWaitMask.get(word));
-    if (isa::kOperation.get(word) != kDepbar) return mask;
+    if (instruction.effects.opcode != isa::Opcode::depbar) return mask;
     const bool by_register =
         (instruction.effects.reads - RegisterSet::all_predicates()) != RegisterSet{};
     return mask | unsigned((by_register ? kListedAfterRegister : kListed).get(word)) |
