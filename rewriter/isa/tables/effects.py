@@ -209,7 +209,7 @@ def _partial_writes(form: Form) -> list[str]:
         )
     )
     last = form.numbers[-1] if form.numbers else None
-    if last and form.base.opcode == Opcode::mov and len(last.bits) == 4:  # the mask of lanes in a quad
+    if last and form.base.mnemonic == "MOV" and len(last.bits) == 4:  # the mask of lanes in a quad
         tables.append(Table(last.bits, [int(mask != 15) for mask in range(16)]))
     if (
         last
