@@ -81,8 +81,8 @@ class Queues {
     return std::nullopt;
   }
 
-  /// Keeps what is pending on both paths. Hand-assembled code has paths without a wait that its
-  /// authors know are never taken.
+  /// Keeps what is pending on both paths. Hand-assembled code has single paths without a
+  /// wait, which a rewrite only makes longer.
   void meet(const Queues& other) {
     std::array<RegisterSet, 2> theirs;
     for (const Accesses& accesses : other.pending_)

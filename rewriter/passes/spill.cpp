@@ -115,11 +115,12 @@ Failure SpillArea::no_register(const ir::Instruction& instruction) const {
   if (spillable_.empty()) {
     return fail_at(offset,
                    "too few registers are free here, and the kernel has no stack to spill to",
-                   "try mode split, which needs only one register, or another build of this code");
+                   "use another build of this code; mode split needs only one register, but loses "
+                   "accuracy in division and the math library");
   }
-  return fail_at(
-      offset, "too few registers are free here, and the others are still in flight",
-      "try mode split, which needs only one register, and report this kernel to ffmafix");
+  return fail_at(offset, "too few registers are free here, and the others are still in flight",
+                 "report this kernel to ffmafix; mode split needs only one register, but loses "
+                 "accuracy in division and the math library");
 }
 
 RegisterSet Spiller::spilled(std::size_t at) const {
