@@ -2,8 +2,8 @@
 
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/ir/lift.hpp"
-#include "rewriter/isa/count.hpp"
 #include "rewriter/passes/marks.hpp"
+#include "rewriter/rules/registry.hpp"
 
 namespace ffmafix {
 namespace {
@@ -41,7 +41,7 @@ Result<check::Promises> promises_of(Mode mode, ByteView cubin) {
   FFMAFIX_TRY(const ir::Module module, ir::index_module(std::move(file), *arch));
   for (const auto& [index, code] : module.code) {
     const cubin::Section& section = module.file.sections[index];
-    if (isa::count_words(section.data, isa::is_ffma) == 0) continue;
+    if (count_by_rule(section.data)[Rule::ffma] == 0) continue;
     analysis::Sensitivity sensitive;
     if (spares_sensitive(mode)) {
       const Result<ir::Function> function = ir::lift(module, code);

@@ -7,7 +7,6 @@
 #include "rewriter/exact_functions.hpp"
 #include "rewriter/ir/install.hpp"
 #include "rewriter/ir/lift.hpp"
-#include "rewriter/isa/count.hpp"
 #include "rewriter/passes/drain.hpp"
 #include "rewriter/passes/exact_ffma.hpp"
 #include "rewriter/passes/marks.hpp"

@@ -13,8 +13,7 @@ using isa::RegisterSet;
 using isa::Unit;
 
 bool finishes_late(isa::Arch arch, const ir::Instruction& instruction) {
-  if (isa::kReadBarrier.get(instruction.word) != isa::kNoBarrier ||
-      isa::kWriteBarrier.get(instruction.word) != isa::kNoBarrier) {
+  if (isa::sets_scoreboard(instruction.word)) {
     return true;
   }
   switch (instruction.effects.unit) {

@@ -9,7 +9,6 @@
 #include "rewriter/check/stack_base.hpp"
 #include "rewriter/check/tables.hpp"
 #include "rewriter/cubin/target.hpp"
-#include "rewriter/isa/count.hpp"
 #include "rewriter/support/parallel.hpp"
 
 namespace ffmafix::check {
@@ -36,9 +35,12 @@ Status check_same_layout(const File& old, const File& now) {
 
 Status check_none_left(const File& now, const Promises& promises) {
   for (const auto& [index, promise] : promises) {
+    if (!promise.leaves_none) continue;
     const cubin::Section& section = now.elf.sections[index];
-    if (const unsigned left =
-            promise.leaves_none ? isa::count_words(section.data, isa::is_ffma) : 0) {
+    unsigned left = 0;
+    for (Index i = 0; const auto word = load<isa::Word>(section.data, offset_of(i)); ++i)
+      left += isa::is_ffma(*word) ? 1 : 0;
+    if (left != 0) {
       return Failure({.cause = std::to_string(left) + " FFMA are left, where the mode leaves none",
                       .kernel = std::string(cubin::function_name(section))});
     }

@@ -11,9 +11,7 @@ using isa::RegisterSet;
 using isa::Unit;
 
 bool finishes_late(isa::Arch arch, const Instruction& instruction) {
-  if (isa::kWriteBarrier.get(instruction.word) != isa::kNoBarrier ||
-      isa::kReadBarrier.get(instruction.word) != isa::kNoBarrier)
-    return true;
+  if (isa::sets_scoreboard(instruction.word)) return true;
   const Unit unit = instruction.effects.unit;
   return unit == Unit::variable || unit == Unit::warpgroup ||
          (unit == Unit::control && instruction.flow == isa::Flow::next) ||

@@ -123,8 +123,7 @@ class Queues {
     if (instruction.effects.pipe == Pipe::tensor && facts.dmma_wait_is_optional) return false;
     return instruction.effects.unit == isa::Unit::variable ||
            (instruction.effects.unit == isa::Unit::fp64 && facts.fp64_has_scoreboards) ||
-           isa::kWriteBarrier.get(instruction.word) != isa::kNoBarrier ||
-           isa::kReadBarrier.get(instruction.word) != isa::kNoBarrier;
+           isa::sets_scoreboard(instruction.word);
   }
 
   template <class Predicate>

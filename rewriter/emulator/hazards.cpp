@@ -25,8 +25,7 @@ bool is_memory(isa::Pipe pipe) { return isa::read_in_order(pipe, isa::Pipe::glob
 bool has_variable_latency(isa::Arch arch, const Step& step) {
   return step.effects.unit == Unit::variable ||
          (step.effects.unit == Unit::fp64 && isa::facts_of(arch).fp64_has_scoreboards) ||
-         isa::kWriteBarrier.get(step.word) != isa::kNoBarrier ||
-         isa::kReadBarrier.get(step.word) != isa::kNoBarrier;
+         isa::sets_scoreboard(step.word);
 }
 
 /// The predicates that are needed at issue: the guard, and the operands of a vote or a branch.

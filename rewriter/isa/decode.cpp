@@ -32,9 +32,8 @@ void insert(RegisterSet& set, NumberKind file, unsigned first, unsigned count) {
 
 /// Some chips run FP16 and R2UR with a variable latency, which shows in ptxas's scoreboards.
 Unit unit_as_scheduled(Unit unit, Word word) {
-  const bool has_scoreboard =
-      kWriteBarrier.get(word) != kNoBarrier || kReadBarrier.get(word) != kNoBarrier;
-  return has_scoreboard && (unit == Unit::fixed || unit == Unit::uniform) ? Unit::variable : unit;
+  return sets_scoreboard(word) && (unit == Unit::fixed || unit == Unit::uniform) ? Unit::variable
+                                                                                 : unit;
 }
 
 }  // namespace

@@ -55,6 +55,9 @@ inline constexpr unsigned kScoreboards = 6;
 inline constexpr unsigned kNoBarrier = 7;
 
 constexpr bool is_unguarded(Word word) { return kGuard.get(word) == 7 && !kGuardNegated.get(word); }
+constexpr bool sets_scoreboard(Word word) {
+  return kWriteBarrier.get(word) != kNoBarrier || kReadBarrier.get(word) != kNoBarrier;
+}
 /// With a stall of 0 an instruction issues once all earlier ones have finished, and the next once
 /// it has finished itself. It needs no scoreboard.
 constexpr bool drains(Word word) { return kStall.get(word) == 0; }

@@ -1,6 +1,7 @@
 #include "rewriter/passes/marks.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "rewriter/isa/encode.hpp"
 
@@ -37,16 +38,15 @@ bool has_kept_ffmas_mark(const ir::Function& function) {
 void mark_loss(ir::Function& function, Loss loss) { add_mark(function, mark_word(loss)); }
 
 Loss marked_loss(ByteView code) {
-  const auto holds = [&](isa::Word mark) {
-    for (std::size_t at = 0; const auto word = load<isa::Word>(code, at); at += isa::kWordBytes) {
-      if (*word == mark) return true;
-    }
-    return false;
-  };
-  for (const Loss loss : {Loss::sensitive, Loss::ordinary, Loss::none}) {
-    if (holds(mark_word(loss))) return loss;
+  const isa::Word any_mark = mark_word(0U);
+  std::set<isa::Word> marks;
+  for (std::size_t at = 0; const auto word = load<isa::Word>(code, at); at += isa::kWordBytes) {
+    if (isa::kWide.set(*word, 0) == any_mark) marks.insert(*word);
   }
-  return holds(mark_word(kKeptMark)) ? Loss::ordinary : Loss::none;
+  for (const Loss loss : {Loss::sensitive, Loss::ordinary, Loss::none}) {
+    if (marks.contains(mark_word(loss))) return loss;
+  }
+  return marks.contains(mark_word(kKeptMark)) ? Loss::ordinary : Loss::none;
 }
 
 }  // namespace ffmafix::passes

@@ -13,10 +13,6 @@
 namespace ffmafix::test {
 namespace {
 
-Source fault_source(const std::string& name) {
-  return read_source(repository_path("tests/faults/" + name + ".cu"));
-}
-
 class RareCode : public testing::Test {
  protected:
   void SetUp() override { FFMAFIX_NEED(toolkit_, newest_toolkit()); }

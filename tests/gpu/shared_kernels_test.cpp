@@ -138,18 +138,15 @@ TEST_P(SharedKernels, SpillRegistersThatSlowInstructionsUse) {
 }
 
 TEST_P(SharedKernels, RareCodeHasStocksBitsInExact) {
-  const auto fault = [](const std::string& name) {
-    return read_source(repository_path("tests/faults/" + name + ".cu"));
-  };
-  const Bytes capped = compile(fault("low_register_cap"), {kLowestCap});
+  const Bytes capped = compile(fault_source("low_register_cap"), {kLowestCap});
   std::vector<Kernel> kernels = {
       {"k_simpson", capped},
       {"k_ray", capped},
       {"local_frame", compile(shared_kernel("local_frame"), {"--device-stack-protector=true"})}};
-  if (can_run(fault("pending_count")))
-    kernels.push_back({"pending_count", compile(fault("pending_count"))});
+  if (can_run(fault_source("pending_count")))
+    kernels.push_back({"pending_count", compile(fault_source("pending_count"))});
   if (toolkit_.release >= "13")
-    kernels.push_back({"shared_spills", compile(fault("shared_spills"))});
+    kernels.push_back({"shared_spills", compile(fault_source("shared_spills"))});
   FFMAFIX_SKIP_WITHOUT_GPU();
   check_each(kernels, "have stock's bits", exact_differences);
 }

@@ -114,6 +114,10 @@ Source shared_kernel(std::string_view name) {
   return read_source(repository_path(fmt::format("tests/kernels/{}.cu", name)));
 }
 
+Source fault_source(std::string_view name) {
+  return read_source(repository_path(fmt::format("tests/faults/{}.cu", name)));
+}
+
 std::vector<Source> shared_kernels() {
   std::vector<Source> sources;
   for (const auto& entry : fs::directory_iterator(repository_path("tests/kernels"))) {

@@ -27,6 +27,9 @@ Source read_source(const std::filesystem::path& path);
 Source shared_kernel(std::string_view name);
 std::vector<Source> shared_kernels();
 
+/// tests/faults/NAME.cu
+Source fault_source(std::string_view name);
+
 struct Build {
   std::string target = "sm_90";
   std::vector<std::string> flags;  ///< after the source's own

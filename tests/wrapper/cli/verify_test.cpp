@@ -10,7 +10,7 @@ class Verify : public Program {
   void SetUp() override {
     Program::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    const Source source = read_source(repository_path("tests/faults/sin_param.cu"));
+    const Source source = fault_source("sin_param");
     folder.write("stock", as_text(must(compile_cubin(toolkit, source, {"sm_80"}))));
     for (const char* mode : {"split", "safe", "exact", "throttled"})
       ASSERT_EQ(ffmafix({"rewrite", "--mode", mode, "stock", "-o", mode}).code, 0);
