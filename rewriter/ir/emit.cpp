@@ -58,6 +58,7 @@ void write_landing_area(const Function& function, const Layout& layout, Bytes& b
 
 cubin::OffsetMap map_offsets(const Function& function, const Layout& layout, std::uint32_t size) {
   std::vector<cubin::OffsetMap::Entry> entries(function.original_instructions);
+  std::vector<bool> is_deleted(entries.size(), true);
   std::uint32_t pc = layout.start;
   std::uint32_t unclaimed = pc;  // inserted code belongs to the original instruction after it
   for (const Block& block : function.blocks) {
@@ -65,11 +66,18 @@ cubin::OffsetMap map_offsets(const Function& function, const Layout& layout, std
     for (const Instruction& instruction : block.instructions) {
       if (instruction.relocated_as) entries[unsigned(*instruction.relocated_as)].operand = pc;
       if (instruction.origin) {
+        is_deleted[unsigned(*instruction.origin)] = false;
         entries[unsigned(*instruction.origin)].instruction = pc;
         entries[unsigned(*instruction.origin)].start = std::exchange(unclaimed, pc + kWordBytes);
       }
       pc += kWordBytes;
     }
+  }
+  // The place of a deleted instruction is where the code of the next one starts.
+  std::uint32_t next = layout.end;
+  for (std::size_t i = entries.size(); i-- > 0;) {
+    if (is_deleted[i]) entries[i] = {next, next, next};
+    next = entries[i].start;
   }
   return {std::move(entries), size};
 }

@@ -133,12 +133,12 @@ Word select(Reg dest, Reg if_true, Source if_false, Condition condition) {
   return with_condition(with_two_sources(writing(dest, 0x007), if_true, if_false), condition);
 }
 
-Word vote_any(Pred dest, Pred source) {
+Word vote_any(Pred dest, Condition source) {
   constexpr std::uint64_t kAny = 0x100;
   return with_condition(kPredicateOut.set(writing(Reg::zero, 0x806, kAny), number(dest)), source);
 }
 
-Word ballot(Reg dest, Pred source) {
+Word ballot(Reg dest, Condition source) {
   return kDest.set(vote_any(Pred::always, source), number(dest));
 }
 

@@ -64,9 +64,9 @@ Word bitwise_and(Reg dest, Reg a, std::uint32_t mask);
 /// Sets `dest` if `a` has any bit of `mask`.
 Word test_bits(Pred dest, Reg a, std::uint32_t mask);
 Word select(Reg dest, Reg if_true, Source if_false, Condition condition);
-Word vote_any(Pred dest, Pred source);
+Word vote_any(Pred dest, Condition source);
 /// The mask of the lanes in which `source` holds.
-Word ballot(Reg dest, Pred source);
+Word ballot(Reg dest, Condition source);
 
 /// The FP64 instructions name the lower register of each pair.
 Word widen(Reg dest, Source source);

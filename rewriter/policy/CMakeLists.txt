@@ -1,1 +1,1 @@
-ffmafix_layer(rewriter/policy USES rewriter/isa rewriter/rules)
+ffmafix_layer(rewriter/policy USES rewriter/isa rewriter/rules rewriter/rules/fragment)

@@ -5,13 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "rewriter/rules/fragment/mode.hpp"
 #include "rewriter/rules/registry.hpp"
 #include "rewriter/support/error.hpp"
 
 namespace ffmafix {
-
-/// What becomes of an FFMA; docs/accuracy.md has each mode's promise.
-enum class Mode { safe, exact, split, throttled };
 
 std::string_view name_of(Mode mode);
 

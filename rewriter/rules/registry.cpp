@@ -1,5 +1,8 @@
 #include "rewriter/rules/registry.hpp"
 
+#include "rewriter/rules/dp4a/dp4a.hpp"
+#include "rewriter/rules/ffma/ffma.hpp"
+
 namespace ffmafix {
 namespace {
 
@@ -11,6 +14,7 @@ constexpr RuleRow kRuleRows[] = {
      .name = "ffma",
      .instruction = "FFMA",
      .matches = isa::is_ffma,
+     .replace = rules::replace_ffmas,
      .ptx = kPtxFfma,
      .original = {"ffma", "FFMA", "fma.rn.f32 X, X, %a, %b;"},
      // With a rounding named, the compiler may not fuse the two.
@@ -20,6 +24,7 @@ constexpr RuleRow kRuleRows[] = {
      .name = "dp4a",
      .instruction = "DP4A",
      .matches = isa::is_dp4a,
+     .replace = rules::replace_dp4as,
      .ptx = kPtxDp4a,
      .original = {"dp4a", "DP4A", "dp4a.s32.s32 X, X, %a, X;"},
      .replacement = {"dp2a", "DP2A", "dp2a.lo.s32.s32 X, X, %a, X;"},

@@ -15,6 +15,10 @@
 
 namespace ffmafix {
 
+namespace rules {
+class Plan;
+}
+
 /// In the order in which users see them. Each has a row in registry.cpp.
 enum class Rule : std::uint8_t { ffma, dp4a, count };
 
@@ -38,6 +42,7 @@ struct RuleRow {
   std::string_view name;         ///< in settings and JSON
   std::string_view instruction;  ///< what it replaces, in messages
   bool (*matches)(isa::Word);
+  void (*replace)(rules::Plan&);
   std::span<const PtxOperation> ptx;  ///< those that compile to the instruction
   Benchmark original, replacement;
   double replacement_cost;  ///< of one instruction, in operations of `replacement`

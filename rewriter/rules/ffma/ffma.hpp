@@ -1,0 +1,11 @@
+#pragma once
+
+#include "rewriter/rules/fragment/plan.hpp"
+
+namespace ffmafix::rules {
+
+/// Plans each FFMA that is not covered yet: a split, or code with the same bits, as the mode has
+/// it. Mode `throttled` leaves the sensitive ones.
+void replace_ffmas(Plan& plan);
+
+}  // namespace ffmafix::rules
