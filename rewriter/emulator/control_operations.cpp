@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 
 #include "rewriter/emulator/driver_calls.hpp"
 #include "rewriter/emulator/execution.hpp"
@@ -83,17 +82,15 @@ void load_address(Execution& x) {
 }
 
 /// The number in a name such as B6 or SB1.
-unsigned numbered(Execution& x, int position, std::string_view prefix, unsigned count) {
-  const std::string_view text = x.operand(position).text;
-  unsigned number = count;
-  if (text.starts_with(prefix)) std::from_chars(text.begin() + prefix.size(), text.end(), number);
-  if (number < count) return number;
+unsigned numbered(Execution& x, int position, OperandKind kind, unsigned count) {
+  const isa::Operand& operand = x.operand(position);
+  if (operand.kind == kind && operand.value < count) return unsigned(operand.value);
   x.unsupported();
   return 0;
 }
 
 unsigned convergence_barrier(Execution& x, int position) {
-  return numbered(x, position, "B", x.warp.convergence.size());
+  return numbered(x, position, OperandKind::convergence_barrier, x.warp.convergence.size());
 }
 
 void begin_convergence(Execution& x) {
@@ -162,8 +159,8 @@ void wait_for_scoreboards(Execution& x) {
   constexpr isa::Field kAlsoWaitedFor{32, 6};
   if (x.has("LE")) {
     if (x.operand(1).kind != OperandKind::integer) return x.unsupported();
-    x.warp.timing.wait_until_at_most(numbered(x, 0, "SB", isa::kScoreboards), x.operand(1).value,
-                                     x.active);
+    x.warp.timing.wait_until_at_most(numbered(x, 0, OperandKind::scoreboard, isa::kScoreboards),
+                                     x.operand(1).value, x.active);
   }
   for_each_lane(kAlsoWaitedFor.get(x.step.word), [&](unsigned scoreboard) {
     x.warp.timing.wait_until_at_most(scoreboard, 0, x.active);

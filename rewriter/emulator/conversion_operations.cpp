@@ -13,7 +13,7 @@ namespace {
 using Exact = long double;
 
 struct IntegerType {
-  std::string_view name;
+  isa::Modifier name;
   unsigned bits;
   bool is_signed;
 };
@@ -27,9 +27,9 @@ IntegerType integer_type(const Execution& x) {
 }
 
 /// The `index`th floating-point type among the modifiers, else the last one, else F32.
-std::string_view float_type(const Execution& x, unsigned index = 0) {
-  std::string_view type = "F32";
-  for (const std::string& modifier : x.step.instruction.modifiers) {
+isa::Modifier float_type(const Execution& x, unsigned index = 0) {
+  isa::Modifier type = "F32";
+  for (const isa::Modifier modifier : x.step.instruction.modifiers) {
     if (modifier != "F16" && modifier != "BF16" && modifier != "F32" && modifier != "F64") continue;
     type = modifier;
     if (index-- == 0) break;
@@ -58,7 +58,7 @@ PerLane<double> halves(Execution& x, int position, unsigned half) {
   return values;
 }
 
-PerLane<double> read_float(Execution& x, std::string_view type) {
+PerLane<double> read_float(Execution& x, isa::Modifier type) {
   if (type == "F64") return x.doubles(1);
   if (type != "F32") return halves(x, 1, 0);
   PerLane<double> values;
@@ -67,7 +67,7 @@ PerLane<double> read_float(Execution& x, std::string_view type) {
 }
 
 template <class Value>
-void write_float(Execution& x, std::string_view type, Value value) {
+void write_float(Execution& x, isa::Modifier type, Value value) {
   const bool flushes = x.has("FTZ");
   if (type == "F64") return x.write(0, [&](unsigned l) { return double(value(l)); });
   if (type == "F32") {

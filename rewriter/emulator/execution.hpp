@@ -24,7 +24,7 @@ class Execution {
  public:
   Execution(Device& device, Block& block, Warp& warp, std::size_t path, const Step& step);
 
-  bool has(std::string_view modifier) const { return step.instruction.has(modifier); }
+  bool has(isa::Modifier modifier) const { return step.instruction.has(modifier); }
   int operand_count() const { return int(step.instruction.operands.size()); }
   const isa::Operand& operand(int position);
   /// The position of the first operand of this kind.

@@ -44,9 +44,14 @@ void float_add(Execution& x) {
   write_arithmetic(x, [&](unsigned l) { return a[l] + b[l]; });
 }
 
+struct Scale {
+  isa::Modifier name;
+  double value;
+};
+
 void float_multiply(Execution& x) {
-  constexpr std::pair<std::string_view, double> kScales[] = {
-      {"D8", 0.125}, {"D4", 0.25}, {"D2", 0.5}, {"M2", 2}, {"M4", 4}, {"M8", 8}};
+  constexpr Scale kScales[] = {{"D8", 0.125}, {"D4", 0.25}, {"D2", 0.5},
+                               {"M2", 2},     {"M4", 4},    {"M8", 8}};
   double scale = 1;
   for (const auto& [name, value] : kScales) scale *= x.has(name) ? value : 1;
   const auto ab = factors(x);
@@ -113,14 +118,15 @@ void check_division(Execution& x) {
 }
 
 struct SpecialFunction {
-  std::string_view name;
+  isa::Modifier name;
   double (*compute)(double);
+  std::optional<isa::Modifier> on_upper_half = std::nullopt;  ///< of a binary64
 };
 
 constexpr double kTurnInRadians = 2 * std::numbers::pi;
 constexpr SpecialFunction kSpecialFunctions[] = {
-    {"RCP", [](double v) { return 1 / v; }},
-    {"RSQ", [](double v) { return 1 / std::sqrt(v); }},
+    {"RCP", [](double v) { return 1 / v; }, isa::Modifier("RCP64H")},
+    {"RSQ", [](double v) { return 1 / std::sqrt(v); }, isa::Modifier("RSQ64H")},
     {"SQRT", [](double v) { return std::sqrt(v); }},
     {"EX2", [](double v) { return std::exp2(v); }},
     {"LG2", [](double v) { return std::log2(v); }},
@@ -132,13 +138,13 @@ constexpr SpecialFunction kSpecialFunctions[] = {
 /// Rounds the true value, where a card interpolates in tables.
 void special_function(Execution& x) {
   const PerLane<float> a = x.floats(1);
-  for (const auto& [name, compute] : kSpecialFunctions) {
+  for (const auto& [name, compute, on_upper_half] : kSpecialFunctions) {
     const auto function = compute;
     if (x.has(name)) {
       return write_arithmetic(x,
                               [&](unsigned l) { return flushed(float(function(flushed(a[l])))); });
     }
-    if (!x.has(std::string(name) + "64H")) continue;
+    if (!on_upper_half || !x.has(*on_upper_half)) continue;
     const Lanes high =
         x.operand(1).kind == isa::OperandKind::floating ? x.raw(1, 1) : std::bit_cast<Lanes>(a);
     return x.write(0, [&](unsigned l) {

@@ -7,7 +7,7 @@
 namespace ffmafix::emulator {
 
 RoundingScope::RoundingScope(const isa::Instruction& instruction) {
-  for (const std::string& modifier : instruction.modifiers) {
+  for (const isa::Modifier modifier : instruction.modifiers) {
     const int mode = modifier == "RM" || modifier == "FLOOR"   ? FE_DOWNWARD
                      : modifier == "RP" || modifier == "CEIL"  ? FE_UPWARD
                      : modifier == "RZ" || modifier == "TRUNC" ? FE_TOWARDZERO
@@ -21,10 +21,10 @@ RoundingScope::~RoundingScope() {
 }
 
 Comparison::Comparison(const isa::Instruction& instruction) {
-  constexpr std::array<std::string_view, 16> kByOutcomes = {
+  static constexpr std::array<isa::Modifier, 16> kByOutcomes = {
       "F",   "LT",  "EQ",  "LE",  "GT",  "NE",  "GE",  "NUM",
       "NAN", "LTU", "EQU", "LEU", "GTU", "NEU", "GEU", "T"};
-  for (const std::string& modifier : instruction.modifiers) {
+  for (const isa::Modifier modifier : instruction.modifiers) {
     const auto* name = std::ranges::find(kByOutcomes, modifier);
     if (name != kByOutcomes.end()) accepted_ = name - kByOutcomes.begin();
   }

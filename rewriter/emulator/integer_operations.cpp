@@ -176,8 +176,8 @@ void absolute_difference(Execution& x) {
 void dot_product(Execution& x) {
   const auto& modifiers = x.step.instruction.modifiers;  // they end in the types of A and B
   if (modifiers.size() < 2) return x.unsupported();
-  const bool a_signed = modifiers.end()[-2].starts_with('S'),
-             b_signed = modifiers.back().starts_with('S');
+  const isa::Modifier a_type = modifiers.end()[-2], b_type = modifiers.end()[-1];
+  const bool a_signed = a_type == "S8" || a_type == "S16", b_signed = b_type == "S8";
   const unsigned terms = x.has("4A") ? 4 : 2, first_byte = x.has("HI") ? 2 : 0;
   const auto field = [](u32 word, unsigned index, unsigned bits, bool is_signed) {
     return u32(extend(word >> index * bits << (32 - bits), is_signed) >> (32 - bits));
@@ -253,7 +253,7 @@ unsigned byte_shift(const Named& named) {
 }
 
 void predicates_to_register(Execution& x) {
-  const bool is_uniform = x.operand(1).text == "UPR";
+  const bool is_uniform = x.operand(1).name == "UPR";
   const Lanes old = x.raw(2), chosen = x.raw(3);
   const unsigned shift = byte_shift(x);
   x.write(0, [&](unsigned l) {

@@ -210,14 +210,12 @@ void query_space(Execution& x) {
 /// All memory is coherent here.
 void fence(Execution&) {}
 
-constexpr std::string_view kAccess =
+constexpr ModifierSet kAccess =
     "E U U8 S8 U16 S16 64 128 U32 X4 X8 X16 CONSTANT STRONG MMIO PRIVATE CTA SM GPU SYS EF EL LU "
-    "EU NA ZFILL "
-    "BYPASS LTC64B LTC128B LTC256B";
-constexpr std::string_view kAtomic =
+    "EU NA ZFILL BYPASS LTC64B LTC128B LTC256B";
+constexpr ModifierSet kAtomic =
     "E ADD MIN MAX INC DEC AND OR XOR EXCH CAS CAST SPIN POPC ARRIVE 32 S32 64 S64 F32 F64 FTZ RN "
-    "U32 "
-    "X4 X8 X16 STRONG CTA SM GPU SYS";
+    "U32 X4 X8 X16 STRONG CTA SM GPU SYS";
 
 constexpr Operation kMemoryOperations[] = {
     {Opcode::ld, load_from<Space::generic>, kAccess},

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "rewriter/support/text.hpp"
-
 namespace ffmafix::emulator {
 namespace {
 
@@ -37,9 +35,8 @@ const Operation* find_operation(Opcode opcode) {
 Handler find_handler(const isa::Instruction& instruction) {
   const Operation* operation = find_operation(instruction.opcode);
   if (operation == nullptr) return nullptr;
-  const std::vector<std::string> known = split(operation->modifiers, ' ');
-  const auto is_known = [&](const std::string& word) {
-    return word == "reuse" || std::ranges::count(known, word) > 0;
+  const auto is_known = [&](isa::Modifier modifier) {
+    return modifier == "reuse" || operation->modifiers.has(modifier);
   };
   const bool complete =
       std::ranges::all_of(instruction.modifiers, is_known) &&

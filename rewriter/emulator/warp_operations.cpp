@@ -40,7 +40,7 @@ std::optional<std::uint64_t> special_register(const Execution& x, std::string_vi
 }
 
 void read_special_register(Execution& x) {
-  const std::string& name = x.operand(1).text;
+  const std::string_view name = x.operand(1).name;
   if (!special_register(x, name, 0)) return x.unsupported();
   if (x.step.instruction.opcode == isa::Opcode::cs2r && !x.has("32")) {
     return x.write(0, [&](unsigned l) { return *special_register(x, name, l); });

@@ -18,4 +18,13 @@ list(JOIN mnemonics "\",\n\"" mnemonics)
 file(CONFIGURE OUTPUT opcode_enumerators.inc CONTENT "@enumerators@\n" @ONLY)
 file(CONFIGURE OUTPUT opcode_mnemonics.inc CONTENT "\"@mnemonics@\"\n" @ONLY)
 
+# Likewise the words that follow its dots become the names of the modifiers.
+string(REGEX MATCHALL "\n  text [^\n]*" texts "${table_text}")
+string(REGEX MATCHALL "\\.[A-Za-z0-9_]+" modifiers "${texts}")
+list(REMOVE_DUPLICATES modifiers)
+list(TRANSFORM modifiers REPLACE "\\." "")
+list(SORT modifiers)
+list(JOIN modifiers "\",\n\"" modifiers)
+file(CONFIGURE OUTPUT modifier_names.inc CONTENT "\"@modifiers@\"\n" @ONLY)
+
 target_include_directories(ffmafix_rewriter_isa PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,5 +1,7 @@
 #include "rewriter/isa/encode.hpp"
 
+#include "rewriter/isa/instruction.hpp"
+
 namespace ffmafix::isa {
 namespace {
 
@@ -7,15 +9,6 @@ constexpr Field kZeroWins{76, 1};
 constexpr Field kSaturate{77, 1};
 constexpr Field kRounding{78, 2};
 constexpr Field kFlush{80, 1};
-constexpr Field kProductScale{84, 3};
-constexpr unsigned kUnscaled = 4;
-
-constexpr Field kCombine{74, 2};
-constexpr Field kCompare{76, 4};
-constexpr Field kPredicateOut{81, 3};
-constexpr Field kSecondPredicateOut{84, 3};
-constexpr Field kPredicateIn{87, 3};
-constexpr Field kPredicateInNegated{90, 1};
 
 constexpr Field kMoveLanes{72, 4};
 constexpr unsigned kAllLanes = 0xf;
@@ -23,7 +16,6 @@ constexpr unsigned kAllLanes = 0xf;
 constexpr Field kDotASigned{73, 1};
 constexpr Field kDotBSigned{74, 1};
 constexpr Field kDotNegateC{75, 1};
-constexpr Field kDotShape{76, 2};
 
 constexpr Field kLocalOffset{40, 24};
 constexpr Field kAccessSize{73, 3};
@@ -33,37 +25,36 @@ constexpr unsigned kMovOperation = 0x002, kImadOperation = 0x024;
 constexpr unsigned kIadd3Immediate = 0x810, kViaddImmediate = 0x836, kHalfMoveImmediate = 0x435;
 constexpr unsigned kStoreLocal = 0x387, kLoadLocal = 0x983;
 
-/// `modifiers` are bits 64 and up, as nvdisasm prints them.
-constexpr Word blank(unsigned opcode, std::uint64_t modifiers = 0) {
-  constexpr std::uint64_t kStallOneWithoutScoreboards = 0x000fe20000000000;
-  return kGuard.set(make_word(opcode, modifiers | kStallOneWithoutScoreboards), 7);
+/// What ptxas leaves in the field of a source that the instruction lacks.
+constexpr Reg kUnused{0};
+
+/// These instructions have the same words on every target that has them, so one table serves.
+Word portable(const Mnemonic& mnemonic, std::initializer_list<Operand> operands) {
+  return encode(Arch::sm_80, mnemonic, operands).value();
 }
 
-constexpr Word writing(Reg dest, unsigned opcode, std::uint64_t modifiers = 0) {
-  return kDest.set(blank(opcode, modifiers), number(dest));
+Modifiers modifier_of(Rounding rounding) {
+  static constexpr Modifiers kByRounding[] = {"", "RM", "RP", "RZ"};
+  return kByRounding[unsigned(rounding)];
 }
 
-/// For instructions without a third source, whose narrow field stays 0.
-Word with_two_sources(Word word, Source a, Source b) { return with_sources(word, {a, b, Reg{0}}); }
-
-/// An adder's second source is in the wide field, under the forms that others use for the third.
-Word with_addends(Word word, Source a, Source c) {
-  return c.is_reg() ? with_two_sources(word, a, c) : with_sources(word, {a, Reg{0}, c});
+Modifiers modifier_of(Compare compare) {
+  static constexpr Modifiers kByOutcomes[] = {"F",   "LT",  "EQ",  "LE",  "GT",  "NE",
+                                              "GE",  "NUM", "NAN", "LTU", "EQU", "LEU",
+                                              "GTU", "NEU", "GEU", "T"};
+  return kByOutcomes[unsigned(compare)];
 }
 
-Word with_condition(Word word, Condition condition) {
-  return kPredicateInNegated.set(kPredicateIn.set(word, number(condition.pred)), condition.negated);
+/// The inverse of `decode_fp32`. Each FFMA needs two of these, so they skip the search for a form.
+Word encode_fp32(Word blank, Reg dest, const Sources& sources, FloatMode mode) {
+  Word word = kRounding.set(kDest.set(blank, number(dest)), unsigned(mode.rounding));
+  word = kSaturate.set(kZeroWins.set(kFlush.set(word, mode.flush), mode.zero_wins), mode.saturate);
+  return with_sources(word, sources);
 }
 
-Word with_mode(Word word, FloatMode mode) {
-  word = kRounding.set(word, unsigned(mode.rounding));
-  return kSaturate.set(kZeroWins.set(kFlush.set(word, mode.flush), mode.zero_wins), mode.saturate);
-}
-
-Word local_access(unsigned opcode, std::int32_t offset) {
-  constexpr std::uint64_t kWordWithDefaultCaching = 0x100800;
-  const Word word = blank(opcode, kWordWithDefaultCaching);
-  return with_local_offset(kSourceA.set(word, number(Reg::stack_pointer)), offset);
+Word and_with_mask(Pred any, Reg dest, Reg a, std::uint32_t mask) {
+  constexpr unsigned kAAndB = 0xc0;
+  return portable("LOP3.LUT", {any, dest, a, mask, Reg::zero, kAAndB, !Condition()});
 }
 
 }  // namespace
@@ -91,73 +82,63 @@ Word guarded(Word word, Condition guard) {
 }
 
 Word fmul(Reg dest, Source a, Source b, FloatMode mode) {
-  const Word word = kProductScale.set(writing(dest, kFmulOperation), kUnscaled);
-  return with_two_sources(with_mode(word, mode), a, b);
+  static const Word blank = portable("FMUL", {kUnused, kUnused, kUnused});
+  return encode_fp32(blank, dest, {a, b, kUnused}, mode);
 }
 
 Word fadd(Reg dest, Source a, Source c, FloatMode mode) {
+  static const Word blank = portable("FADD", {kUnused, kUnused, kUnused});
   mode.flush = mode.flushes();
   mode.zero_wins = false;
-  return with_addends(with_mode(writing(dest, kFaddOperation), mode), a, c);
+  // The second source is in the wide field, under the forms that others use for the third.
+  return encode_fp32(blank, dest, c.is_reg() ? Sources{a, c, kUnused} : Sources{a, kUnused, c},
+                     mode);
 }
 
 Word fsetp(Pred dest, Compare compare, Source a, Source b, Combine combine, Condition other) {
-  Word word = with_two_sources(blank(0x00b), a, b);
-  word = kCombine.set(kCompare.set(word, unsigned(compare)), unsigned(combine));
-  word = kSecondPredicateOut.set(kPredicateOut.set(word, number(dest)), number(Pred::always));
-  return with_condition(word, other);
+  const Mnemonic mnemonic = Mnemonic(Opcode::fsetp, modifier_of(compare))
+                                .with("AND", combine == Combine::both)
+                                .with("OR", combine == Combine::either);
+  return portable(mnemonic, {dest, Pred::always, a, b, other});
 }
 
-Word mov(Reg dest, Source source) {
-  assert(source == source.plain());
-  return with_two_sources(kMoveLanes.set(writing(dest, kMovOperation), kAllLanes), Reg{0}, source);
-}
+Word mov(Reg dest, Source source) { return portable("MOV", {dest, source}); }
 
 Word add_integer(Reg dest, Reg a, std::int32_t value) {
-  constexpr std::uint64_t kWithoutCarries = 0x07ffe000;
-  return with_sources(writing(dest, kIadd3Immediate, kWithoutCarries),
-                      {a, Source::immediate(std::uint32_t(value)), Reg::zero});
+  return portable("IADD3", {dest, a, value, Reg::zero});
 }
 
 Word bitwise_and(Reg dest, Reg a, std::uint32_t mask) {
-  constexpr std::uint64_t kAAndBWithoutPredicates = 0x078ec000;
-  return with_sources(writing(dest, 0x012, kAAndBWithoutPredicates),
-                      {a, Source::immediate(mask), Reg::zero});
+  return and_with_mask(Pred::always, dest, a, mask);
 }
 
 Word test_bits(Pred dest, Reg a, std::uint32_t mask) {
-  return kPredicateOut.set(bitwise_and(Reg::zero, a, mask), number(dest));
+  return and_with_mask(dest, Reg::zero, a, mask);
 }
 
 Word select(Reg dest, Reg if_true, Source if_false, Condition condition) {
-  return with_condition(with_two_sources(writing(dest, 0x007), if_true, if_false), condition);
+  return portable("SEL", {dest, if_true, if_false, condition});
 }
 
-Word vote_any(Pred dest, Condition source) {
-  constexpr std::uint64_t kAny = 0x100;
-  return with_condition(kPredicateOut.set(writing(Reg::zero, 0x806, kAny), number(dest)), source);
-}
+Word vote_any(Pred dest, Condition source) { return portable("VOTE.ANY", {dest, source}); }
 
 Word ballot(Reg dest, Condition source) {
-  return kDest.set(vote_any(Pred::always, source), number(dest));
+  return portable("VOTE.ANY", {dest, Pred::always, source});
 }
 
 Word widen(Reg dest, Source source) {
-  constexpr std::uint64_t kF64FromF32 = 0x201800;
   assert(source.is_reg());
-  return with_two_sources(writing(dest, 0x110, kF64FromF32), Reg{0}, source);
+  return portable("F2F.F64.F32", {dest, source});
 }
 
 Word narrow(Reg dest, Reg source, Rounding rounding) {
-  constexpr std::uint64_t kF32FromF64 = 0x301000;
-  return with_two_sources(kRounding.set(writing(dest, 0x110, kF32FromF64), unsigned(rounding)),
-                          Reg{0}, source);
+  return portable(Mnemonic("F2F.F32.F64").with(modifier_of(rounding)), {dest, source});
 }
 
-Word dmul(Reg dest, Reg a, Reg b) { return with_two_sources(writing(dest, 0x028), a, b); }
+Word dmul(Reg dest, Reg a, Reg b) { return portable("DMUL", {dest, a, b}); }
 
 Word dadd(Reg dest, Reg a, Reg c, Rounding rounding) {
-  return with_sources(kRounding.set(writing(dest, 0x029), unsigned(rounding)), {a, Reg{0}, c});
+  return portable({Opcode::dadd, modifier_of(rounding)}, {dest, a, c});
 }
 
 DotProduct decode_dp4a(Word word) {
@@ -173,35 +154,37 @@ DotProduct decode_dp4a(Word word) {
 /// A selector's nibble picks a byte, a zero from the third source, or with bit 3 a byte's sign.
 Word widen_bytes(Reg dest, Reg bytes, bool is_signed, Half half) {
   const std::uint32_t low = is_signed ? 0x9180 : 0x4140, high = is_signed ? 0xb3a2 : 0x4342;
-  return with_sources(writing(dest, 0x016),
-                      {bytes, Source::immediate(half == Half::low ? low : high), Reg::zero});
+  return portable("PRMT", {dest, bytes, half == Half::low ? low : high, Reg::zero});
 }
 
 Word dp2a(const DotProduct& product, Half half, Reg dest, Reg widened, Source addend) {
-  Word word = with_sources(writing(dest, 0x026), {widened, product.b.source, addend.plain()});
-  word = kDotBSigned.set(kDotASigned.set(word, product.a.is_signed), product.b.is_signed);
-  return kDotShape.set(kDotNegateC.set(word, addend.negate), half == Half::low ? 1 : 3);
+  static constexpr Modifiers kHalves[] = {"2A.LO", "2A.HI"}, kWideTypes[] = {"U16", "S16"},
+                             kByteTypes[] = {"U8", "S8"};
+  const Mnemonic mnemonic = Mnemonic(Opcode::idp, kHalves[unsigned(half)])
+                                .with(kWideTypes[unsigned(product.a.is_signed)])
+                                .with(kByteTypes[unsigned(product.b.is_signed)]);
+  return portable(mnemonic, {dest, widened, product.b.source, addend});
 }
 
 Word store_to_stack(std::int32_t offset, Reg source) {
-  return kWideRegister.set(local_access(kStoreLocal, offset), number(source));
+  return portable("STL", {Operand::address(Reg::stack_pointer, offset), source});
 }
 
 Word load_from_stack(Reg dest, std::int32_t offset) {
-  return kDest.set(local_access(kLoadLocal, offset), number(dest));
+  return portable("LDL", {dest, Operand::address(Reg::stack_pointer, offset)});
 }
 
 Word relative_to(Word stack_access, UniformReg base) {
-  constexpr unsigned kStoreLocalWithUniform = 0x987;
-  const Word word = kUniformFlag.set(kSourceA.set(stack_access, number(Reg::zero)), 1);
-  if (kOpcode.get(word) == kLoadLocal) return kWideRegister.set(word, unsigned(base));
-  return kNarrowRegister.set(kOpcode.set(word, kStoreLocalWithUniform), unsigned(base));
+  const LocalAccess access = decode_local_access(stack_access).value();
+  assert(access.words == 1);
+  const Operand address = Operand::address(Reg::zero, access.offset, base);
+  const Word word = access.is_store ? portable("STL", {address, access.data})
+                                    : portable("LDL", {access.data, address});
+  return guarded(kControl.set(word, kControl.get(stack_access)), guard_of(stack_access));
 }
 
 Word load_uniform(UniformReg dest, std::uint32_t offset) {
-  constexpr Field kConstantOffset{38, 16};
-  const Word word = kAccessSize.set(kDest.set(blank(0xab9), unsigned(dest)), kOneWord);
-  return kConstantOffset.set(word, offset);
+  return portable("ULDC", {dest, Source::constant(0, offset)});
 }
 
 std::optional<LocalAccess> decode_local_access(Word word) {
@@ -251,18 +234,15 @@ std::optional<std::int32_t> stack_adjustment(Word word) {
   return std::int32_t(sources.b.bits);
 }
 
-Word nop() { return blank(0x918); }
-
-Word branch() { return with_condition(blank(0x947), {}); }
-
-Word call() {
-  constexpr std::uint64_t kNoIncrement = 0x400000;
-  return with_condition(blank(0x944, kNoIncrement), {});
+Word nop() {
+  static const Word word = portable("NOP", {});
+  return word;
 }
 
-Word return_to(Reg address) {
-  constexpr std::uint64_t kNoDecrement = 0x400000;
-  return with_condition(kSourceA.set(blank(0x950, kNoDecrement), number(address)), {});
-}
+Word branch() { return portable("BRA", {Operand::target(0)}); }
+
+Word call() { return portable("CALL.REL.NOINC", {Operand::target(0)}); }
+
+Word return_to(Reg address) { return portable("RET.REL.NODEC", {Operand::target(0, address)}); }
 
 }  // namespace ffmafix::isa

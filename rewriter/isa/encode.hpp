@@ -5,8 +5,9 @@
 #include "rewriter/isa/arch.hpp"
 #include "rewriter/isa/source.hpp"
 
-/// The instructions that the translator emits or takes apart. Each new word is unguarded, has a
-/// stall of 1 and uses no scoreboard; branch targets are set when the code is laid out.
+/// Short names for the instructions that the translator emits or takes apart most; `encode` in
+/// instruction.hpp gives any other. Each new word is unguarded, has a stall of 1 and uses no
+/// scoreboard; branch targets are set when the code is laid out.
 namespace ffmafix::isa {
 
 enum class Rounding : std::uint8_t { nearest, down, up, toward_zero };
@@ -33,17 +34,6 @@ Ffma decode_fp32(Word word);
 
 /// The register that an FP32 instruction reads in each of the operand slots A, B and C; else RZ.
 std::array<Reg, 3> fp32_source_registers(Word word);
-
-struct Condition {
-  Pred pred = Pred::always;
-  bool negated = false;
-
-  constexpr Condition() = default;
-  constexpr Condition(Pred name, bool is_negated = false) : pred(name), negated(is_negated) {}
-  constexpr Condition operator!() const { return {pred, !negated}; }
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison.
-  auto operator<=>(const Condition&) const = default;
-};
 
 Condition guard_of(Word word);
 Word guarded(Word word, Condition guard);

@@ -1,130 +1,116 @@
 #include "rewriter/isa/instruction.hpp"
 
-#include <algorithm>
+#include <charconv>
 
-#include "rewriter/isa/numbers.hpp"
-#include "rewriter/isa/table.hpp"
+#include "rewriter/isa/syntax.hpp"
 
 namespace ffmafix::isa {
 namespace {
 
-/// The words that follow dots: `-R2.reuse.H0_H0` has two.
-std::vector<std::string> dotted_words(std::string_view text) {
-  std::vector<std::string> words;
-  for (take_until(text, '.'); !text.empty();) {
-    const std::string_view part = take_until(text, '.');
-    words.emplace_back(part.substr(0, part.find_first_of("|]+ ")));
+void read_number(const NumberField& field, Word word, Operand& operand) {
+  const std::int64_t value = field.number.get(word);
+  switch (field.role) {
+    case Role::reg: operand.reg = Reg(value); return;
+    case Role::uniform: operand.uniform = UniformReg(value); return;
+    case Role::descriptor: operand.descriptor = UniformReg(value); return;
+    case Role::predicate: operand.predicate = unsigned(value); return;
+    case Role::bank: operand.bank = unsigned(value); return;
+    case Role::value: operand.value = field.number.kind == NumberKind::f64 ? value << 32 : value;
   }
-  return words;
 }
 
-/// Splits an instruction's text into its head and its operands, as the pieces arrive.
-class Builder {
- public:
-  void add_text(std::string_view text) {
-    for (const char c : text) {
-      if (c != ' ' || (!operands_.empty() && !operands_.back().text.ends_with(','))) {
-        (operands_.empty() ? head_ : operands_.back().text) += c;
-        continue;
-      }
-      if (!operands_.empty()) operands_.back().text.pop_back();
-      operands_.emplace_back();
-    }
+void apply(const Alternative& alternative, Instruction& instruction) {
+  std::vector<Operand>& operands = instruction.operands;
+  if (operands.empty()) {
+    instruction.modifiers.append(alternative.modifiers);
+  } else {
+    Operand& operand = operands.back();
+    operand.suffixes.append(alternative.modifiers);
+    operand.negated |= (alternative.signs & kNegated) != 0;
+    operand.inverted |= (alternative.signs & kInverted) != 0;
+    operand.absolute |= (alternative.signs & kAbsolute) != 0;
   }
-
-  void add_number(NumberKind kind, std::int64_t value) {
-    Operand& operand = operands_.back();
-    if (operand.text.ends_with("desc[") || operand.text.ends_with("cx[")) {
-      operand.descriptor = UniformReg(value);
-    } else if (operand.text.ends_with("c[")) {
-      operand.bank = unsigned(value);
-    } else {
-      store(kind, value, operand);
-    }
-    operand.text += spell_number(kind, value);
-  }
-
-  Instruction finish(Opcode opcode, Operand guard) && {
-    for (Operand& operand : operands_) read_decorations(operand);
-    return {opcode, dotted_words(head_), std::move(guard), std::move(operands_)};
-  }
-
- private:
-  static void store(NumberKind kind, std::int64_t value, Operand& operand) {
-    OperandKind found = OperandKind::integer;
-    if (kind == NumberKind::reg) {
-      found = OperandKind::reg;
-      operand.reg = Reg(value);
-    } else if (kind == NumberKind::uniform_reg) {
-      found = OperandKind::uniform_reg;
-      operand.uniform = UniformReg(value);
-    } else if (kind == NumberKind::pred || kind == NumberKind::uniform_pred) {
-      found = kind == NumberKind::pred ? OperandKind::pred : OperandKind::uniform_pred;
-      operand.predicate = unsigned(value);
-    } else {
-      if (kind >= NumberKind::f16) found = OperandKind::floating;
-      if (kind == NumberKind::relative) found = OperandKind::target;
-      operand.value = kind == NumberKind::f64 ? value << 32 : value;
-    }
-    if (operand.kind == OperandKind::name || found == OperandKind::target) operand.kind = found;
-  }
-
-  static void read_decorations(Operand& operand) {
-    const std::string_view text = operand.text;
-    const std::string_view signs = text.substr(0, text.find_first_not_of("-~!|"));
-    const std::string_view body = text.substr(signs.size());
-    if (body.find('[') != std::string_view::npos) {
-      operand.kind = body.starts_with('c') ? OperandKind::constant : OperandKind::address;
-    }
-    if (operand.kind == OperandKind::integer || operand.kind == OperandKind::floating ||
-        operand.kind == OperandKind::target || operand.kind == OperandKind::name) {
-      return;
-    }
-    operand.negated = signs.starts_with('-');
-    operand.inverted = signs.starts_with('~') || signs.starts_with('!');
-    operand.absolute = signs.ends_with('|');
-    operand.suffixes = dotted_words(body);
-  }
-
-  std::string head_;
-  std::vector<Operand> operands_;
-};
-
-Operand guard_of(const Form& form, Word word) {
-  const bool is_uniform = form.has_uniform_guard, inverted = kGuardNegated.get(word) != 0;
-  const auto predicate = unsigned(kGuard.get(word));
-  const NumberKind file = is_uniform ? NumberKind::uniform_pred : NumberKind::pred;
-  return {.kind = is_uniform ? OperandKind::uniform_pred : OperandKind::pred,
-          .text = (inverted ? "!" : "") + spell_number(file, predicate),
-          .predicate = predicate,
-          .inverted = inverted};
+  operands.insert(operands.end(), alternative.names.begin(), alternative.names.end());
 }
 
 }  // namespace
 
-bool Operand::has(std::string_view suffix) const {
-  return std::ranges::find(suffixes, suffix) != suffixes.end();
+Operand::Operand(const Source& source) {
+  const auto uniform_part = UniformReg(Source::kUniformRegister.get(source.bits));
+  switch (source.kind) {
+    case Source::Kind::immediate:
+      kind = OperandKind::floating;
+      value = source.bits;
+      return;
+    case Source::Kind::reg:
+      kind = OperandKind::reg;
+      reg = source.reg();
+      break;
+    case Source::Kind::uniform:
+      kind = OperandKind::uniform_reg;
+      uniform = uniform_part;
+      break;
+    case Source::Kind::constant:
+      kind = OperandKind::constant;
+      value = std::int64_t(Source::kOffset.get(source.bits) / 4 * 4);  // it reads whole words
+      if (source.indexed) {
+        descriptor = uniform_part;
+      } else {
+        bank = unsigned(Source::kBank.get(source.bits));
+      }
+  }
+  negated = source.negate;
+  absolute = source.absolute;
 }
 
-bool Instruction::has(std::string_view modifier) const {
-  return std::ranges::find(modifiers, modifier) != modifiers.end();
+Operand Operand::address(Reg base, std::int64_t offset, UniformReg uniform) {
+  Operand operand(base);
+  operand.kind = OperandKind::address;
+  operand.uniform = uniform;
+  operand.value = offset;
+  return operand;
+}
+
+Operand Operand::target(std::int64_t distance, Reg base) {
+  Operand operand(base);
+  operand.kind = OperandKind::target;
+  operand.value = distance;
+  return operand;
+}
+
+Operand Operand::named(std::string_view text) {
+  Operand operand;
+  const std::size_t digits = text.find_last_not_of("0123456789") + 1;
+  const std::string_view prefix = text.substr(0, digits);
+  if (digits < text.size() && (prefix == "B" || prefix == "SB")) {
+    operand.kind = prefix == "B" ? OperandKind::convergence_barrier : OperandKind::scoreboard;
+    std::from_chars(text.data() + digits, text.data() + text.size(), operand.value);
+  } else {
+    operand.name = text;
+  }
+  return operand;
 }
 
 std::optional<Instruction> decode(Arch arch, Word word) {
   const Form* form = find_form(arch, word);
   if (form == nullptr) return std::nullopt;
-  if (kNoYield.get(word) == 0) word = kReuse.set(word, 0);  // they have no effect across a yield
-  Builder builder;
-  for (const Piece& piece : read_pieces(form->text)) {
-    if (piece.number) {
-      builder.add_number(piece.number->kind, piece.number->get(word));
-    } else if (const std::optional<std::string_view> entry = piece.entry(word)) {
-      builder.add_text(*entry);
+  word = as_executed(word);
+  Instruction instruction{
+      form->opcode, {}, Condition(Pred(kGuard.get(word)), kGuardNegated.get(word) != 0)};
+  if (form->has_uniform_guard) instruction.guard.kind = OperandKind::uniform_pred;
+  for (const Part& part : syntax_of(arch, *form).parts) {
+    if (const auto* start = std::get_if<OperandStart>(&part)) {
+      instruction.operands.emplace_back().kind = start->kind;
+    } else if (const auto* field = std::get_if<NumberField>(&part)) {
+      read_number(*field, word, instruction.operands.back());
     } else {
-      return std::nullopt;
+      const auto& choice = std::get<Choice>(part);
+      const Alternative& alternative = choice.alternatives[choice.bits.get(word)];
+      if (!alternative.is_valid) return std::nullopt;
+      apply(alternative, instruction);
     }
   }
-  return std::move(builder).finish(form->opcode, guard_of(*form, word));
+  return instruction;
 }
 
 }  // namespace ffmafix::isa

@@ -7,42 +7,13 @@
 
 #include "rewriter/isa/numbers.hpp"
 #include "rewriter/isa/print.hpp"
-#include "rewriter/isa/table.hpp"
+#include "rewriter/isa/syntax.hpp"
 #include "rewriter/support/text.hpp"
 
 namespace ffmafix::isa {
 namespace {
 
 using Operands = std::vector<std::string>;
-
-/// Bits that nvdisasm does not print and ptxas sets all the same: operands that only some forms
-/// have, at their neutral values.
-struct IdleBits {
-  Opcode opcode;
-  std::string_view ones;
-};
-
-constexpr IdleBits kIdleBits[] = {
-    {Opcode::iadd3, "77-80,87-90"}, {Opcode::uiadd3, "77-80,87-90"}, {Opcode::imad, "81-83,87-90"},
-    {Opcode::uimad, "81-83,87-90"}, {Opcode::lea, "64-71,87-90"},    {Opcode::ulea, "64-69,87-90"},
-    {Opcode::isetp, "68-70"},       {Opcode::uisetp, "68-70"},       {Opcode::match, "81-83"},
-    {Opcode::usetmaxreg, "81-83"},  {Opcode::f2fp, "64-71"},
-};
-
-Word idle_bits(Opcode opcode) {
-  const auto* row = std::ranges::find(kIdleBits, opcode, &IdleBits::opcode);
-  return row == std::end(kIdleBits) ? 0 : BitList(row->ones).mask();
-}
-
-/// A word, and which of its bits the text has settled so far.
-struct Draft {
-  Word word = 0, settled = 0;
-
-  std::optional<Draft> with(Word next, Word mask) const {
-    if (((next ^ word) & settled) != 0) return std::nullopt;
-    return Draft{next, settled | mask};
-  }
-};
 
 bool take_ignoring_spaces(std::string_view& text, std::string_view expected) {
   for (const char c : expected) {
@@ -124,14 +95,13 @@ std::vector<Operands> with_defaults(const Operands& operands, const Form& form) 
   return spellings;
 }
 
-std::optional<Word> match_form(const Form& form, const std::string& head, const Operands& operands,
-                               std::int64_t offset) {
-  const std::vector<Piece> pieces = read_pieces(form.text);
-  const Draft start{form.pattern | (idle_bits(form.opcode) & ~form.mask), form.mask};
+std::optional<Word> match_form(const Syntax& syntax, const std::string& head,
+                               const Operands& operands, std::int64_t offset) {
+  const Form& form = *syntax.form;
   for (const Operands& written_out : with_zero_terms(operands, form)) {
     for (const Operands& complete : with_defaults(written_out, form)) {
       const std::string text = head + ' ' + join(complete, ",");
-      if (auto word = match(pieces, text, start, offset + kWordBytes)) return word;
+      if (auto word = match(syntax.pieces, text, syntax.start, offset + kWordBytes)) return word;
     }
   }
   return std::nullopt;
@@ -193,7 +163,7 @@ std::optional<Word> read_instruction(Arch arch, std::string_view text, std::int6
     const Form& form = forms[i];
     if (form.opcode != opcode) continue;
     const std::optional<Word> guard = read_guard(guard_text, form);
-    const std::optional<Word> word = match_form(form, head, operands, offset);
+    const std::optional<Word> word = match_form(syntax_of(arch, form), head, operands, offset);
     if (guard && word) return *control | *guard | *word;
   }
   return std::nullopt;

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "rewriter/isa/table.hpp"
+#include "rewriter/isa/numbers.hpp"
+#include "rewriter/isa/syntax.hpp"
 #include "rewriter/support/text.hpp"
 
 namespace ffmafix::isa {
@@ -42,20 +43,47 @@ std::string_view imad_alias(const Instruction& imad) {
   return is_shift && is_zero(c) ? ".SHL" : "";
 }
 
-std::string operand_text(const Instruction& instruction, const Operand& operand, std::int64_t next,
-                         const TargetNamer& namer) {
-  if (operand.kind == OperandKind::address || operand.kind == OperandKind::constant) {
-    return tidy_address(instruction, operand.text);
+/// The operands of a valid word with all their parts, even a zero offset. A target is its distance.
+std::vector<std::string> spell_operands(const Syntax& syntax, Word word) {
+  std::vector<std::string> texts;
+  for (const Piece& piece : syntax.pieces) {
+    if (piece.number) {
+      texts.back() += spell_number(piece.number->kind, piece.number->get(word));
+      continue;
+    }
+    const std::string_view entry = piece.entry(word).value();
+    for (const char c : entry) {
+      if (c == ' ' && (texts.empty() || texts.back().ends_with(','))) {
+        if (!texts.empty()) texts.back().pop_back();
+        texts.emplace_back();
+      } else if (!texts.empty()) {
+        texts.back() += c;
+      }
+    }
   }
-  if (operand.kind != OperandKind::target) return operand.text;
+  return texts;
+}
+
+std::string guard_text(const Operand& guard) {
+  const bool is_uniform = guard.kind == OperandKind::uniform_pred;
+  return (guard.inverted ? "@!" : "@") +
+         spell_number(is_uniform ? NumberKind::uniform_pred : NumberKind::pred, guard.predicate);
+}
+
+std::string operand_text(const Instruction& instruction, const Operand& operand,
+                         const std::string& spelled, std::int64_t next, const TargetNamer& namer) {
+  if (operand.kind == OperandKind::address || operand.kind == OperandKind::constant) {
+    return tidy_address(instruction, spelled);
+  }
+  if (operand.kind != OperandKind::target) return spelled;
   const std::int64_t target = next + operand.value;
-  const std::string base = operand.text.substr(0, operand.text.rfind(' ') + 1);
+  const std::string base = spelled.substr(0, spelled.rfind(' ') + 1);
   return base + (namer ? namer(target) : fmt::format("{:#x}", target));
 }
 
-bool is_omitted(const Form& form, std::span<const Operand> operands, std::size_t index) {
+bool is_omitted(const Form& form, std::span<const std::string> operands, std::size_t index) {
   return std::ranges::any_of(form.omissions, [&](const Omission& omission) {
-    const auto is_default = [&](const Operand& operand) { return operand.text == omission.text; };
+    const auto is_default = [&](const std::string& text) { return text == omission.text; };
     return index >= omission.first && index < omission.first + omission.count &&
            std::ranges::all_of(operands.subspan(omission.first, omission.count), is_default);
   });
@@ -93,17 +121,20 @@ std::string print(Arch arch, Word word, std::int64_t offset, const TargetNamer& 
   if (!instruction) {
     return fmt::format(".word {:#018x} {:#018x} ;", std::uint64_t(word), std::uint64_t(word >> 64));
   }
-  std::string text = is_unguarded(word) ? "" : '@' + instruction->guard.text + ' ';
+  std::string text = is_unguarded(word) ? "" : guard_text(instruction->guard) + ' ';
   text += mnemonic_of(instruction->opcode);
   if (instruction->opcode == Opcode::imad) text += imad_alias(*instruction);
-  for (const std::string& modifier : instruction->modifiers) text += '.' + modifier;
+  for (const Modifier modifier : instruction->modifiers) text.append(".").append(modifier.name());
 
   const Form& form = *find_form(arch, word);
+  const std::vector<std::string> spelled = spell_operands(syntax_of(arch, form), as_executed(word));
+  assert(spelled.size() == instruction->operands.size());
   std::string_view separator = " ";
   for (std::size_t i = 0; i < instruction->operands.size(); ++i) {
-    if (is_omitted(form, instruction->operands, i)) continue;
+    if (is_omitted(form, spelled, i)) continue;
     text += separator;
-    text += operand_text(*instruction, instruction->operands[i], offset + kWordBytes, name_target);
+    text += operand_text(*instruction, instruction->operands[i], spelled[i], offset + kWordBytes,
+                         name_target);
     separator = ", ";
   }
   if (contains(text, "CALL.ABS") && text.ends_with(" 0x0") &&

@@ -7,9 +7,23 @@
 
 namespace ffmafix::isa {
 
+/// A predicate or its opposite, as a guard or an operand.
+struct Condition {
+  Pred pred = Pred::always;
+  bool negated = false;
+
+  constexpr Condition() = default;
+  constexpr Condition(Pred name, bool is_negated = false) : pred(name), negated(is_negated) {}
+  constexpr Condition operator!() const { return {pred, !negated}; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison.
+  auto operator<=>(const Condition&) const = default;
+};
+
 /// A source operand of an arithmetic instruction, apart from where the word keeps it.
 struct Source {
   enum class Kind : std::uint8_t { reg, immediate, constant, uniform };
+  /// The parts of `bits`.
+  static constexpr Field kUniformRegister{0, 6}, kOffset{6, 16}, kBank{22, 5};
 
   Kind kind = Kind::reg;
   /// A register's number, an immediate's value, or a constant's bank and offset as encoded.
@@ -29,6 +43,19 @@ struct Source {
   }
   static constexpr Source immediate(float value) {
     return immediate(std::bit_cast<std::uint32_t>(value));
+  }
+  /// `c[bank][offset]`
+  static constexpr Source constant(unsigned bank, std::uint16_t offset) {
+    Source source;
+    source.kind = Kind::constant;
+    source.bits = std::uint32_t(kOffset.set(kBank.set(0, bank), offset));
+    return source;
+  }
+  static constexpr Source uniform(UniformReg reg) {
+    Source source;
+    source.kind = Kind::uniform;
+    source.bits = unsigned(reg);
+    return source;
   }
 
   constexpr bool is_reg() const { return kind == Kind::reg; }

@@ -55,7 +55,8 @@ static_assert(std::size(kPipeNames) == unsigned(Pipe::other) + 1);
 std::string tensor_name(isa::Arch arch, isa::Word word) {
   const isa::Instruction instruction = isa::decode(arch, word).value();
   std::string name(isa::mnemonic_of(instruction.opcode));
-  for (const std::string& modifier : instruction.modifiers) {
+  for (const isa::Modifier each : instruction.modifiers) {
+    const std::string modifier(each.name());
     if (std::isdigit(modifier[0]) != 0 || modifier == "SP" || modifier == "F16" ||
         modifier == "F32" || modifier == "TF32" || modifier.starts_with("STEP")) {
       name += "." + modifier;

@@ -87,7 +87,7 @@ TEST(Decode, KeepsEveryOperandInItsPlace) {
   const Instruction add = decode(Arch::sm_80, word).value();
   EXPECT_TRUE(add.guard.inverted && add.guard.predicate == 3);
   ASSERT_EQ(add.operands.size(), 6U);
-  EXPECT_EQ(add.operands[1].text, "PT");
+  EXPECT_EQ(add.operands[1], Operand(Pred::always));
   EXPECT_TRUE(add.operands[3].negated && add.operands[3].reg == Reg{5});
   EXPECT_EQ(add.operands[4].kind, OperandKind::constant);
   EXPECT_TRUE(add.operands[4].bank == 1 && add.operands[4].value == 0x170);
@@ -97,7 +97,7 @@ TEST(Decode, TakesAnAddressApart) {
   const Word word = must(parse(Arch::sm_90, "STG.E.64 desc[UR6][R2.64+-0x8], R4"));
   const Instruction store = decode(Arch::sm_90, word).value();
   const Operand& address = store.operands[0];
-  EXPECT_EQ(store.modifiers, (std::vector<std::string>{"E", "64"}));
+  EXPECT_EQ(store.modifiers, Modifiers("E.64"));
   EXPECT_EQ(address.kind, OperandKind::address);
   EXPECT_TRUE(address.descriptor == UniformReg{6} && address.reg == Reg{2} && address.has("64"));
   EXPECT_EQ(address.value, -8);
