@@ -12,8 +12,9 @@ using isa::Flow;
 
 class Aligner {
  public:
-  Aligner(const Versions& versions, Evaluator& evaluator)
-      : versions_(versions),
+  Aligner(const Versions& versions, Evaluator& evaluator, bool looks_ahead)
+      : looks_ahead_(looks_ahead),
+        versions_(versions),
         graph_(versions.graph),
         evaluator_(evaluator),
         address_loads_(find_address_loads(versions.original, versions.graph)),
@@ -80,7 +81,7 @@ class Aligner {
     const Block& block = graph_.blocks[index];
     const Index start = result_.start[block.first] = start_of(block.first);
     const WalkPlan plan{block, start, block.falls_through ? start_of(block.end) : kNowhere,
-                        address_loads_};
+                        address_loads_, looks_ahead_};
     FFMAFIX_TRY(Walk walk, walk_block(versions_, plan, terms_, evaluator_));
     if (block.falls_through) {
       result_.start[block.end] = walk.end;
@@ -157,6 +158,7 @@ class Aligner {
     return {};
   }
 
+  const bool looks_ahead_;
   const Versions& versions_;
   const Graph& graph_;
   Evaluator& evaluator_;
@@ -171,7 +173,8 @@ class Aligner {
 
 Result<Alignment> align(const Versions& versions, const std::vector<Claim>& claims,
                         Evaluator& evaluator) {
-  return Aligner(versions, evaluator).run(claims);
+  Result<Alignment> quick = Aligner(versions, evaluator, false).run(claims);
+  return quick ? std::move(quick) : Aligner(versions, evaluator, true).run(claims);
 }
 
 }  // namespace ffmafix::check

@@ -63,10 +63,15 @@ bool Clock::has_arrived(Slot slot, const Instruction& reader) const {
   return now - use.written >= latency(slot, reader.effects.unit, is_guard) && !may_be_late;
 }
 
-bool Clock::is_as_old_as_in_original(Slot slot, const Instruction& reader, Cycle ahead) const {
+bool Clock::is_as_old_as_in_original(Slot slot, const Instruction& reader, Unit witness,
+                                     Cycle ahead) const {
   const Use& use = uses_[slot];
-  const Cycle margin = reader.effects.unit == Unit::alu ? kAcrossPipes - kWithinPipe : 0;
-  return is_quick(reader.effects.unit) && !use.is_new &&
+  const Unit unit = reader.effects.unit;
+  const Cycle needed = !is_quick(unit)             ? kToSlowUnitBeforeAmpere
+                       : share_pipe(unit, witness) ? kWithinPipe
+                                                   : kAcrossPipes;
+  const Cycle margin = needed - kWithinPipe;
+  return !use.is_new && !displaced_.contains_place(slot) &&
          now - use.written >= original_now + ahead - use.written_in_original + margin;
 }
 
@@ -74,10 +79,32 @@ bool Clock::is_settled(Slot slot) const {
   return now - uses_[slot].written >= latency(slot, Unit::variable, true);
 }
 
+bool Clock::has_time_to_cross_pipes(Slot slot) const {
+  const Use& use = uses_[slot];
+  return now - use.written >= original_now - use.written_in_original + kAcrossPipes - kWithinPipe;
+}
+
+RegisterSet Clock::displaced_too_late(const Instruction& reader) const {
+  RegisterSet late;
+  for_each_slot(displaced_ & reader.effects.reads, [&](Slot slot) {
+    if (!has_arrived(slot, reader) && !has_time_to_cross_pipes(slot)) late |= register_in(slot);
+  });
+  return late;
+}
+
+RegisterSet Clock::displaced_unsettled() const {
+  RegisterSet late;
+  for_each_slot(displaced_, [&](Slot slot) {
+    if (!is_settled(slot) && !has_time_to_cross_pipes(slot)) late |= register_in(slot);
+  });
+  return late;
+}
+
 void Clock::issue(const Instruction& instruction, const RegisterSet& new_reads,
                   const RegisterSet& new_writes) {
   const isa::Effects& effects = instruction.effects;
   const bool is_late = finishes_late(arch_, instruction);
+  if (isa::is_unguarded(instruction.word)) displaced_ -= effects.writes;
   for_each_slot(effects.writes, [&](Slot slot) {
     Use& use = uses_[slot];
     const bool is_ballot = effects.pipe == isa::Pipe::vote && !is_predicate(slot);
@@ -102,6 +129,7 @@ void Clock::issue(const Instruction& instruction, const RegisterSet& new_reads,
 void Clock::merge(const Clock& other) {
   const Cycle shift = now - other.now;
   ever_busy_ |= other.ever_busy_;
+  displaced_ |= other.displaced_;
   for (Slot slot = 0; slot < kSlotCount; ++slot) {
     Use &use = uses_[slot], theirs = other.uses_[slot];
     if (theirs.written + shift > use.written) {

@@ -35,8 +35,9 @@ class Clock {
 
   /// Whether the last write of `slot` is far enough back for `reader`, by the latency tables.
   bool has_arrived(Slot slot, const Instruction& reader) const;
-  /// Whether it is as far back as it is for an FP32 instruction `ahead` cycles on in the original.
-  bool is_as_old_as_in_original(Slot slot, const Instruction& reader, Cycle ahead) const;
+  /// Whether it is as far back as it is for a `witness` that is `ahead` cycles on in the original.
+  bool is_as_old_as_in_original(Slot slot, const Instruction& reader, isa::Unit witness,
+                                Cycle ahead) const;
   bool was_written_by_new_code(Slot slot) const { return uses_[slot].is_new; }
   /// Whether no slow instruction of fixed latency can still touch `slot`.
   bool is_quiet(Slot slot) const { return now >= uses_[slot].busy_until; }
@@ -44,6 +45,12 @@ class Clock {
   bool is_released(Slot slot) const { return now >= uses_[slot].held_until; }
   /// Whether any instruction at all could read `slot`.
   bool is_settled(Slot slot) const;
+
+  /// Notes results that come from another pipe than in the original, and so may take longer.
+  void displace(const isa::RegisterSet& results) { displaced_ |= results; }
+  /// Those of them that `reader` cannot have yet, and those that some reader could not.
+  isa::RegisterSet displaced_too_late(const Instruction& reader) const;
+  isa::RegisterSet displaced_unsettled() const;
 
   /// `new_reads` and `new_writes` are the accesses that the original does not make in this place.
   void issue(const Instruction& instruction, const isa::RegisterSet& new_reads,
@@ -61,7 +68,10 @@ class Clock {
 
   Cycle latency(Slot slot, isa::Unit reader, bool is_guard) const;
 
+  bool has_time_to_cross_pipes(Slot slot) const;
+
   isa::Arch arch_;
+  isa::RegisterSet displaced_;
   BusyRegisters at_entry_;
   std::array<Use, kSlotCount> uses_{};
   isa::RegisterSet ever_busy_;  // all others are quiet

@@ -53,7 +53,8 @@ class Formula {
     }
     if (terms[guard.value].op != Op::immediate)
       append(guard.value, {.op = Op::immediate, .bits = guard.negated ? 0U : 1U});
-    const Term results[] = {with_positions(terms[found]), with_positions(wanted)};
+    const Term copy{.op = Op::low, .inputs = {Input{found}}};
+    const Term results[] = {with_positions(copy), with_positions(wanted)};
     list_.insert(list_.end(), std::begin(results), std::end(results));
   }
 

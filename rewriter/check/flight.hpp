@@ -37,6 +37,11 @@ constexpr bool is_quick(isa::Unit unit) {
   return unit == isa::Unit::fp32 || unit == isa::Unit::imad || unit == isa::Unit::alu;
 }
 
+/// Whether results pass between the two as they do within either.
+constexpr bool share_pipe(isa::Unit a, isa::Unit b) {
+  return a == b || (is_quick(a) && is_quick(b) && a != isa::Unit::alu && b != isa::Unit::alu);
+}
+
 bool finishes_late(isa::Arch arch, const Instruction& instruction);
 
 }  // namespace ffmafix::check

@@ -56,8 +56,9 @@ struct Path {
   }
 };
 
-/// The next FP32 or IDP instruction of the original that reads a register.
+/// The next quick instruction of the original that reads a register.
 struct Witness {
+  Unit unit = Unit::fp32;
   Cycle ahead = 0;
   unsigned waits = 0;  ///< on the way there, its own included
 };
@@ -78,7 +79,8 @@ class BlockTimer {
       if (step.role == Role::join) path_.merge(*other);
       if (step.role < Role::fork) FFMAFIX_CHECK(issue(step));
     }
-    RegisterSet unfinished = path_.new_flight.busy();
+    RegisterSet unfinished =
+        path_.new_flight.busy() | (path_.clock.displaced_unsettled() & block_.live_out);
     for_each_slot(touched_by_new_code_, [&](Slot slot) {
       const bool is_due =
           path_.clock.was_written_by_new_code(slot) && block_.live_out.contains_place(slot);
@@ -101,8 +103,10 @@ class BlockTimer {
         step.role == Role::inserted ? nullptr : &versions_.original[step.origin];
     wait(now);
     if (old != nullptr) FFMAFIX_CHECK(take_slot(step, *old));
-    const RegisterSet new_reads =
-        old != nullptr ? now.effects.reads - old->effects.reads : now.effects.reads;
+    const bool changes_pipe = old != nullptr && !share_pipe(old->effects.unit, now.effects.unit);
+    const RegisterSet new_reads = old != nullptr && !changes_pipe
+                                      ? now.effects.reads - old->effects.reads
+                                      : now.effects.reads;
     const RegisterSet new_writes = old != nullptr ? RegisterSet{} : now.effects.writes;
     touched_by_new_code_ |= new_reads | new_writes;
     if (const RegisterSet early = early_reads(step, now, new_reads); !early.empty()) {
@@ -117,7 +121,10 @@ class BlockTimer {
       return versions_.fault(step.origin, step.at,
                              "uses a register beyond the count of " + std::to_string(registers_));
     }
+    if (const RegisterSet early = path_.clock.displaced_too_late(now); !early.empty())
+      return versions_.fault(step.origin, step.at, "reads " + isa::print(early) + " too early");
     advance(step, old, new_reads, new_writes);
+    if (changes_pipe) path_.clock.displace(now.effects.writes);
     return {};
   }
 
@@ -157,8 +164,11 @@ class BlockTimer {
       const Instruction& next = versions_.original[i];
       const Unit unit = next.effects.unit;
       witness.waits |= isa::kWaitMask.get(next.word) & ~(i == origin ? path_.waited : 0);
-      if ((unit == Unit::fp32 || unit == Unit::imad) && next.effects.reads.intersects(name))
-        return witness;
+      // A predicate reaches the ALU's operands much sooner than it does a guard.
+      const bool counts = is_quick(unit) && (!name.intersects(RegisterSet::all_predicates()) ||
+                                             name.contains(isa::Pred(isa::kGuard.get(next.word))));
+      witness.unit = unit;
+      if (counts && next.effects.reads.intersects(name)) return witness;
       if (next.effects.writes.intersects(name)) break;
       if (unit == Unit::control || unit == Unit::warpgroup || isa::drains(next.word))
         witness.waits |= kAnyWait;
@@ -186,7 +196,8 @@ class BlockTimer {
       const bool is_waited_for = !name.intersects(pending) || clock.was_written_by_new_code(slot) ||
                                  (witness && witness->waits == 0);
       if (!is_waited_for ||
-          !(has_arrived || (witness && clock.is_as_old_as_in_original(slot, now, witness->ahead))))
+          !(has_arrived ||
+            (witness && clock.is_as_old_as_in_original(slot, now, witness->unit, witness->ahead))))
         early |= name;
     });
     return early;
@@ -213,7 +224,7 @@ class BlockTimer {
   bool stands_in_place_of(Index origin, const Instruction& now) const {
     if (origin >= block_.end) return false;
     const Instruction& old = versions_.original[origin];
-    return old.effects.unit == now.effects.unit && is_quick(now.effects.unit) &&
+    return is_quick(old.effects.unit) && is_quick(now.effects.unit) &&
            path_.clock.now >= path_.next_slot &&
            (isa::kWaitMask.get(old.word) & ~path_.waited) == 0;
   }

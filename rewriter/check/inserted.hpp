@@ -13,6 +13,13 @@ class Thread {
  public:
   Thread(const Versions& versions, Terms& terms, Trace& trace, Index start)
       : machine(terms), pc(start), versions_(versions), terms_(terms), trace_(trace) {}
+  /// A copy that records its steps elsewhere.
+  Thread(const Thread& other, Trace& trace)
+      : Thread(other.versions_, other.terms_, trace, other.pc) {
+    machine = other.machine;
+    lowered_ = other.lowered_;
+    spilled_ = other.spilled_;
+  }
 
   Machine machine;
   Index pc;

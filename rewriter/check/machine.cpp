@@ -190,6 +190,13 @@ void Machine::write_pair(const Instruction& instruction, const Term& term) {
         terms_->add({.op = Op::high, .inputs = {whole}}));
 }
 
+Value Machine::result(const Instruction& instruction) const {
+  if (model_of(instruction.word)->kind <= Kind::idp) return terms_->add(arithmetic(instruction));
+  Machine after = *this;
+  const auto dest = Slot(isa::kDest.get(instruction.word));
+  return after.execute(instruction) ? after[dest] : terms_->unknown();
+}
+
 bool Machine::models(Word word) { return model_of(word) != nullptr; }
 
 bool Machine::execute(const Instruction& instruction) {

@@ -18,6 +18,8 @@ class Machine {
   Input guard(const Instruction& instruction) const;
   /// The term for an FP32 or IDP instruction's result, were it executed.
   Term arithmetic(const Instruction& instruction) const;
+  /// What a modelled instruction gives its destination where its guard holds.
+  Value result(const Instruction& instruction) const;
   /// Whether we know what a word computes, with all its modifiers.
   static bool models(isa::Word word);
   /// False unless the instruction is modelled.

@@ -1,5 +1,6 @@
 #include "rewriter/check/walk.hpp"
 
+#include "rewriter/check/flight.hpp"
 #include "rewriter/check/inserted.hpp"
 #include "rewriter/isa/print.hpp"
 
@@ -38,6 +39,11 @@ class Walker {
   Status find_counterpart(Index origin) {
     // The first near miss explains a failure better than whatever stops the walk later.
     std::optional<Failure> near_miss;
+    struct Miss {
+      Index at;
+      Verdict verdict;
+    };
+    std::optional<Miss> miss;
     for (;;) {
       const Index at = thread_.pc;
       if (at < versions_.rewritten.size()) {
@@ -47,19 +53,22 @@ class Walker {
           if (!near_miss)
             near_miss = versions_.fault(origin, at, "finds another value in " + isa::print(wrong));
         } else if (may_replace(versions_.original[origin], versions_.rewritten[at])) {
-          const bool needs_bits = versions_.promise.keeps_bits_of(offset_of(origin));
-          const Verdict verdict = replace(origin, needs_bits);
-          if (verdict == Verdict::split && needs_bits) {
-            return versions_.fault(origin, at,
-                                   "rounds twice, where the mode keeps the bits of " +
-                                       versions_.original.describe(origin));
+          const Verdict verdict = verdict_on(origin, thread_);
+          if (!is_allowed(origin, verdict)) {
+            if (!miss || miss->verdict == Verdict::differs) miss = {at, verdict};
+          } else if (!plan_.looks_ahead || !comes_again(origin)) {
+            return replace(origin, verdict);
           }
-          if (verdict != Verdict::differs) return {};
-          near_miss = versions_.fault(
-              origin, at, "does not give the result of " + versions_.original.describe(origin));
         }
       }
       const Status ran = thread_.run_inserted(origin);
+      if (!ran && miss) {
+        return versions_.fault(
+            origin, miss->at,
+            (miss->verdict == Verdict::split ? "rounds twice, where the mode keeps the bits of "
+                                             : "does not give the result of ") +
+                versions_.original.describe(origin));
+      }
       if (!ran) return near_miss.value_or(Failure(ran.error()));
       suspects_ |= thread_.take_written();
     }
@@ -154,29 +163,57 @@ class Walker {
   }
 
   static bool may_replace(const Instruction& old, const Instruction& now) {
-    const bool is_same_unit =
-        isa::is_ffma(old.word) ? now.effects.opcode == isa::Opcode::fadd
-                               : isa::is_dp4a(old.word) && now.effects.opcode == isa::Opcode::idp;
-    return is_same_unit && isa::kDest.get(old.word) == isa::kDest.get(now.word) &&
+    return (isa::is_ffma(old.word) || isa::is_dp4a(old.word)) && is_quick(now.effects.unit) &&
+           old.effects.writes == now.effects.writes && Machine::models(now.word) &&
            kGuardBits.get(old.word) == kGuardBits.get(now.word);
   }
 
-  Verdict replace(Index origin, bool needs_bits) {
-    const Instruction &old = versions_.original[origin], &now = versions_.rewritten[thread_.pc];
+  bool needs_bits(Index origin) const { return versions_.promise.keeps_bits_of(offset_of(origin)); }
+
+  bool is_allowed(Index origin, Verdict verdict) const {
+    return verdict == Verdict::exact || (verdict == Verdict::split && !needs_bits(origin));
+  }
+
+  Verdict verdict_on(Index origin, const Thread& thread) {
+    const Instruction &old = versions_.original[origin], &now = versions_.rewritten[thread.pc];
     const Input guard = original_.guard(old);
-    if (thread_.machine.guard(now) != guard || !Machine::models(now.word)) return Verdict::differs;
-    const Term wanted = original_.arithmetic(old);
-    const Verdict verdict = evaluator_.compare(
-        terms_, wanted, terms_.add(thread_.machine.arithmetic(now)), guard, needs_bits);
-    if (verdict == Verdict::differs) return verdict;
+    if (thread.machine.guard(now) != guard) return Verdict::differs;
+    return evaluator_.compare(terms_, original_.arithmetic(old), thread.machine.result(now), guard,
+                              needs_bits(origin));
+  }
+
+  /// Whether a later instruction gives the result too, so that this one is only a step towards it:
+  /// an exact sequence may keep the twice-rounded sum in its destination.
+  bool comes_again(Index origin) {
+    constexpr unsigned kFarthest = 512;
+    const Code& code = versions_.rewritten;
+    const Instruction& old = versions_.original[origin];
+    Index next = origin + 1;
+    const auto is_site = [&](isa::Word word) { return isa::is_ffma(word) || isa::is_dp4a(word); };
+    while (next < plan_.block.end && is_site(versions_.original[next].word)) ++next;
+    Trace unused;
+    Thread ahead(thread_, unused);
+    for (unsigned i = 0; i < kFarthest && ahead.run_inserted(origin); ++i) {
+      if (ahead.pc >= code.size() || ahead.pc == plan_.next_start ||
+          (next < plan_.block.end && is_same_instruction(next, ahead.pc)))
+        break;
+      if (may_replace(old, code[ahead.pc]) && is_allowed(origin, verdict_on(origin, ahead)))
+        return true;
+    }
+    return false;
+  }
+
+  Status replace(Index origin, Verdict verdict) {
+    const Instruction& old = versions_.original[origin];
+    const Input guard = original_.guard(old);
     Summary& summary = walk_.summary;
-    ++(wanted.op == Op::dot_product ? summary.dot_products
-       : verdict == Verdict::split  ? summary.split
-                                    : summary.exact);
+    ++(isa::is_dp4a(old.word)      ? summary.dot_products
+       : verdict == Verdict::split ? summary.split
+                                   : summary.exact);
     for_each_slot(old.effects.writes,
                   [&](Slot slot) { assign(slot, guard, terms_.unknown(), thread_.machine[slot]); });
     walk_.trace.push_back({Step::Role::result, thread_.pc++, origin});
-    return verdict;
+    return {};
   }
 
   RegisterSet wrong_at_end() {

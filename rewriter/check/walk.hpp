@@ -20,6 +20,8 @@ struct WalkPlan {
   /// Where the block into which it falls starts. If that is kNowhere, it ends as soon as it may.
   Index next_start;
   const std::map<Index, Index>& address_loads;
+  /// Whether a site's result is the last instruction that gives its value, rather than the first.
+  bool looks_ahead;
 };
 
 /// Runs a block and its rewrite side by side, on terms. Each original instruction must come again,

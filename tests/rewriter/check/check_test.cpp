@@ -237,6 +237,27 @@ TEST(Check, ComputesWhatStandsInForADotProduct) {
   EXPECT_REFUSED(with_selector("0x4342"), "does not give the result");
 }
 
+TEST(Check, TakesAResultFromAnotherPipeOneCycleLater) {
+  const auto moved = [](unsigned to_move, unsigned to_reader) {
+    const std::string reader = "FADD R5, R4, R4 ;";
+    return verdict(stall(4) + kFfma + reader, stall(4) + "FMUL R7, R2, -R3 ;" + stall(to_move) +
+                                                  "FADD R7, R7, R4 ;" + stall(to_reader) +
+                                                  "MOV R4, R7 ;" + reader);
+  };
+  EXPECT_EQ(moved(5, 5), "accepted");
+  EXPECT_REFUSED(moved(4, 5), "reads R7 too early");
+  EXPECT_REFUSED(moved(5, 4), "reads R4 too early");
+}
+
+TEST(Check, TakesTheLastInstructionThatGivesTheValueForTheResult) {
+  const auto adding = [](const std::string& addend) {
+    return verdict("FFMA R4, R2, R3, -RZ ;",
+                   stall(4) + "FMUL R4, R2, R3 ; FADD R4, R4, " + addend + " ;");
+  };
+  EXPECT_EQ(adding("-RZ"), "accepted");
+  EXPECT_REFUSED(adding("R6"), "another value in R4");
+}
+
 TEST(Check, RefusesFp64ThatRoundsTwice) {
   const auto slow = [](const std::string& text) { return "[B0-----:R-:W0:Y:S08] " + text + " ;"; };
   EXPECT_REFUSED(verdict(kFfma, slow("F2F.F64.F32 R6, R2") + slow("F2F.F64.F32 R8, -R3") +
