@@ -25,6 +25,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports overlapping copies in plain std::string concatenation.
   add_compile_options(-Wno-restrict)
 endif()
+# On x86 GCC clears and copies structs such as register sets with `rep`, which is slow to start.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mstringop-strategy=libcall FFMAFIX_HAS_STRINGOP_STRATEGY)
+if(FFMAFIX_HAS_STRINGOP_STRATEGY)
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 if(FFMAFIX_SANITIZE)
   add_compile_options(-fsanitize=${FFMAFIX_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

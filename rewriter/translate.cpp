@@ -185,13 +185,12 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
 
   FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
   FFMAFIX_TRY(std::vector<Job> jobs, plan_jobs(module, policy, report.shortfalls));
-  FFMAFIX_TRY(const ir::NewCode new_code,
-              translate_sections(module, jobs, threads, report.kernels));
+  FFMAFIX_TRY(ir::NewCode new_code, translate_sections(module, jobs, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
   report.untested_toolkit = note_if_untested(module.toolkit);
   check::Promises promises;
   for (Job& job : jobs) promises[job.code->index] = std::move(job.promise);
-  FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), new_code));
+  FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), std::move(new_code)));
   if (auto checked = check::verify(bytes, rewritten, threads, promises); !checked) {
     Error& error = checked.error();
     if (!error.remedy.empty()) return Failure(std::move(error));  // a fault of the original

@@ -8,9 +8,9 @@ std::optional<isa::LocalAccess> decode_shared_access(isa::Word word) {
   constexpr unsigned kStoreShared = 0x388, kLoadShared = 0x984;
   const auto opcode = isa::kOpcode.get(word);
   if (opcode != kStoreShared && opcode != kLoadShared) return std::nullopt;
-  const isa::Word local = opcode == kStoreShared ? isa::store_to_stack(0, isa::Reg::zero)
-                                                 : isa::load_from_stack(isa::Reg::zero, 0);
-  return isa::decode_local_access(isa::kOpcode.set(word, isa::kOpcode.get(local)));
+  static const auto store = isa::kOpcode.get(isa::store_to_stack(0, isa::Reg::zero));
+  static const auto load = isa::kOpcode.get(isa::load_from_stack(isa::Reg::zero, 0));
+  return isa::decode_local_access(isa::kOpcode.set(word, opcode == kStoreShared ? store : load));
 }
 
 Footprint footprint_of(const ir::Block& block) {
@@ -31,6 +31,7 @@ Footprint footprint_of(const ir::Block& block) {
 }  // namespace
 
 std::optional<SlotAccess> slot_access_of(const ir::Instruction& instruction) {
+  if (instruction.effects.unit != isa::Unit::variable) return std::nullopt;
   if (const auto access = isa::decode_local_access(instruction.word)) {
     if (access->base != isa::Reg::stack_pointer || access->words == 0) return std::nullopt;
     return SlotAccess{*access, false};
@@ -42,6 +43,7 @@ std::optional<SlotAccess> slot_access_of(const ir::Instruction& instruction) {
 
 Footprints::Footprints(const ir::Function& function, const std::vector<ir::Edges>& graph)
     : function_(function), graph_(graph) {
+  blocks_.reserve(function.blocks.size());
   for (const ir::Block& block : function.blocks)
     read_anywhere_ |= blocks_.emplace_back(footprint_of(block)).read;
 }

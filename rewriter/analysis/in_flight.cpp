@@ -28,24 +28,45 @@ bool finishes_late(isa::Arch arch, const ir::Instruction& instruction) {
   }
 }
 
+template <class Visit>
+void for_each_bit(unsigned mask, Visit visit) {
+  for (; mask != 0; mask &= mask - 1) visit(unsigned(std::countr_zero(mask)));
+}
+
 }  // namespace
 
+/// `occupied_` may have too many bits before, but lacks none.
+void InFlight::summarize() {
+  RegisterSet any, written;
+  for_each_bit(occupied_, [&](unsigned i) {
+    const RegisterSet own = pending_[i].reads | pending_[i].writes;
+    if (own.empty()) occupied_ &= ~(1U << i);
+    any |= own;
+    written |= pending_[i].writes;
+  });
+  any_pending_ = any;
+  being_written_ = written;
+}
+
 void InFlight::wait(unsigned mask) {
-  for (; mask != 0; mask &= mask - 1) {
-    Pending& pending = pending_[std::countr_zero(mask)];
-    pending.reads = pending.writes = {};
-  }
+  if ((mask & occupied_) == 0) return;
+  for_each_bit(mask, [&](unsigned i) { pending_[i].reads = pending_[i].writes = {}; });
+  occupied_ &= ~mask;
+  summarize();
 }
 
 /// The original code is right, so whatever it uses without a queue in between was ready.
 void InFlight::learn_from_use(const ir::Instruction& instruction) {
-  if (!isa::is_simple(instruction.effects.unit) || !isa::is_unguarded(instruction.word)) return;
-  const RegisterSet written = instruction.effects.kills();
-  const RegisterSet used = instruction.effects.reads | written;
-  for (Pending& pending : pending_) {
-    pending.reads -= written;
-    pending.writes -= used;
-  }
+  const isa::Effects& effects = instruction.effects;
+  if (!isa::is_simple(effects.unit) || !isa::is_unguarded(instruction.word)) return;
+  if (!any_pending_.intersects(effects.writes) && !being_written_.intersects(effects.reads)) return;
+  const RegisterSet written = effects.kills();
+  const RegisterSet used = effects.reads | written;
+  for_each_bit(occupied_, [&](unsigned i) {
+    pending_[i].reads -= written;
+    pending_[i].writes -= used;
+  });
+  summarize();
 }
 
 void InFlight::issue(isa::Arch arch, const ir::Instruction& instruction) {
@@ -60,22 +81,34 @@ void InFlight::issue(isa::Arch arch, const ir::Instruction& instruction) {
     return std::min<unsigned>(field.get(instruction.word), kScoreboards);
   };
   const unsigned for_writes = scoreboard(isa::kWriteBarrier);
-  const unsigned for_reads = scoreboard(isa::kReadBarrier);
-  pending_[for_writes].writes |= effects.writes;
+  const unsigned own_for_reads = scoreboard(isa::kReadBarrier);
+  const unsigned for_reads = own_for_reads < kScoreboards ? own_for_reads : for_writes;
   // Sources are read before results are written, and predicates are read at issue.
-  pending_[for_reads < kScoreboards ? for_reads : for_writes].reads |=
-      (effects.reads - effects.writes) & RegisterSet::all_general();
+  const RegisterSet late_reads = (effects.reads - effects.writes) & RegisterSet::all_general();
+  pending_[for_writes].writes |= effects.writes;
+  pending_[for_reads].reads |= late_reads;
+  occupied_ |= unsigned{!effects.writes.empty()} << for_writes;
+  occupied_ |= unsigned{!late_reads.empty()} << for_reads;
+  any_pending_ |= effects.writes | late_reads;
+  being_written_ |= effects.writes;
 }
 
 void InFlight::pass_cycles(unsigned cycles) {
-  for (Recent& recent : recent_) recent.cycles_left -= std::min(cycles, recent.cycles_left);
-  std::erase_if(recent_, [](const Recent& recent) { return recent.cycles_left == 0; });
+  for (std::size_t i = recent_.size(); i-- > 0;) {
+    if (recent_[i].cycles_left > cycles) {
+      recent_[i].cycles_left -= cycles;
+    } else {
+      recent_[i] = recent_.back();
+      recent_.pop_back();
+    }
+  }
 }
 
 InFlight::Recent InFlight::all_recent() const {
   Recent all{{}, 0};
   for (const Recent& recent : recent_) {
-    all = {all.registers | recent.registers, std::max(all.cycles_left, recent.cycles_left)};
+    all.registers |= recent.registers;
+    all.cycles_left = std::max(all.cycles_left, recent.cycles_left);
   }
   return all;
 }
@@ -83,41 +116,41 @@ InFlight::Recent InFlight::all_recent() const {
 bool InFlight::merge(const InFlight& other) {
   bool grew = false;
   const auto add = [&](RegisterSet& to, const RegisterSet& from) {
-    grew |= !(from - to).empty();
+    grew |= !to.includes(from);
     to |= from;
   };
-  for (unsigned i = 0; i < pending_.size(); ++i) {
+  for_each_bit(other.occupied_, [&](unsigned i) {
     add(pending_[i].reads, other.pending_[i].reads);
     add(pending_[i].writes, other.pending_[i].writes);
-  }
+  });
+  occupied_ |= other.occupied_;
+  any_pending_ |= other.any_pending_;
+  being_written_ |= other.being_written_;
+  if (recent_.empty() && other.recent_.empty()) return grew;
   Recent merged = all_recent();
   const Recent incoming = other.all_recent();
   add(merged.registers, incoming.registers);
   grew |= incoming.cycles_left > merged.cycles_left;
   merged.cycles_left = std::max(merged.cycles_left, incoming.cycles_left);
-  recent_.assign(merged.cycles_left == 0 ? 0 : 1, merged);
+  recent_.clear();
+  recent_.push_back(merged);
   return grew;
 }
 
 RegisterSet InFlight::busy() const {
-  RegisterSet all = all_recent().registers;
-  for (const Pending& pending : pending_) all |= pending.reads | pending.writes;
-  return all;
-}
-
-RegisterSet InFlight::being_written() const {
-  RegisterSet all;
-  for (const Pending& pending : pending_) all |= pending.writes;
+  RegisterSet all = any_pending_;
+  for (const Recent& recent : recent_) all |= recent.registers;
   return all;
 }
 
 RegisterSet InFlight::unwaitable() const { return pending_.back().reads | pending_.back().writes; }
 
 unsigned InFlight::scoreboards_of(const RegisterSet& registers) const {
+  if (!registers.intersects(any_pending_)) return 0;
   unsigned mask = 0;
-  for (unsigned i = 0; i < kScoreboards; ++i) {
+  for_each_bit(busy_scoreboards(), [&](unsigned i) {
     if (registers.intersects(pending_[i].reads | pending_[i].writes)) mask |= 1U << i;
-  }
+  });
   return mask;
 }
 

@@ -26,13 +26,15 @@ class InFlight {
 
   isa::RegisterSet busy() const;
   /// Those whose new value a wait has yet to bring.
-  isa::RegisterSet being_written() const;
+  const isa::RegisterSet& being_written() const { return being_written_; }
   /// Those that a pause would free, and its length.
   Recent all_recent() const;
   /// Those that neither a pause nor a wait of ours would free.
   isa::RegisterSet unwaitable() const;
   /// The wait mask that frees the other registers of `registers`.
   unsigned scoreboards_of(const isa::RegisterSet& registers) const;
+  /// The wait mask that frees all of them.
+  unsigned busy_scoreboards() const { return occupied_ & ((1U << isa::kScoreboards) - 1); }
 
  private:
   struct Pending {
@@ -40,11 +42,16 @@ class InFlight {
   };
 
   void learn_from_use(const ir::Instruction& instruction);
+  void summarize();
 
   /// By scoreboard. The last is for instructions without one: ptxas leaves it out when a later
   /// instruction of the same queue has it, or when it never reuses the register.
   std::array<Pending, isa::kScoreboards + 1> pending_{};
   std::vector<Recent> recent_;
+
+  // A summary of `pending_`, which most instructions leave as it is.
+  unsigned occupied_ = 0;  ///< a bit for each entry that is not empty
+  isa::RegisterSet any_pending_, being_written_;
 };
 
 }  // namespace ffmafix::analysis

@@ -31,17 +31,13 @@ struct Transfer {
 Transfer transfer_of(const ir::Block& block) {
   Transfer transfer;
   for (auto it = block.instructions.rbegin(); it != block.instructions.rend(); ++it) {
-    transfer = {live_before(*it, transfer.uses), live_before(*it, transfer.passes)};
+    transfer.uses = live_before(*it, transfer.uses);
+    transfer.passes = live_before(*it, transfer.passes);
   }
   return transfer;
 }
 
 }  // namespace
-
-RegisterSet live_before(const ir::Instruction& instruction, RegisterSet live_after) {
-  if (isa::is_unguarded(instruction.word)) live_after -= instruction.effects.kills();
-  return live_after | instruction.effects.reads;
-}
 
 std::vector<RegisterSet> live_out_of_blocks(const ir::Function& function,
                                             const std::vector<ir::Edges>& graph) {
@@ -49,6 +45,8 @@ std::vector<RegisterSet> live_out_of_blocks(const ir::Function& function,
       RegisterSet::general_below(ir::register_extent(function)) | RegisterSet::all_predicates();
   std::vector<Transfer> transfers;
   std::vector<RegisterSet> live_out;
+  transfers.reserve(graph.size());
+  live_out.reserve(graph.size());
   for (BlockIndex i = 0; i < graph.size(); ++i) {
     transfers.push_back(transfer_of(function.blocks[i]));
     live_out.push_back(needed_outside(function, function.blocks[i], graph[i], named));
@@ -57,7 +55,7 @@ std::vector<RegisterSet> live_out_of_blocks(const ir::Function& function,
     return transfers[index].uses | (out & transfers[index].passes);
   };
   const auto unite = [](RegisterSet& into, const RegisterSet& from) {
-    const bool grows = !(from - into).empty();
+    const bool grows = !into.includes(from);
     into |= from;
     return grows;
   };

@@ -9,6 +9,11 @@ namespace ffmafix::analysis {
 std::vector<isa::RegisterSet> live_out_of_blocks(const ir::Function& function,
                                                  const std::vector<ir::Edges>& graph);
 
-isa::RegisterSet live_before(const ir::Instruction& instruction, isa::RegisterSet live_after);
+[[gnu::always_inline]] inline isa::RegisterSet live_before(const ir::Instruction& instruction,
+                                                           isa::RegisterSet live_after) {
+  const isa::Effects& effects = instruction.effects;
+  if (isa::is_unguarded(instruction.word) && !effects.writes_partly) live_after -= effects.writes;
+  return live_after |= effects.reads;
+}
 
 }  // namespace ffmafix::analysis

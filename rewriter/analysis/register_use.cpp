@@ -82,7 +82,7 @@ std::vector<Point> RegisterUse::points(BlockIndex index, const ir::Block& block)
     point.flight = {in_flight.busy(), in_flight.being_written()};
     point.recent = in_flight.all_recent();
     point.unwaitable = in_flight.unwaitable();
-    point.busy_scoreboards = in_flight.scoreboards_of(point.flight.busy);
+    point.busy_scoreboards = in_flight.busy_scoreboards();
     point.stack_pointer_scoreboards =
         in_flight.scoreboards_of(RegisterSet::of(isa::Reg::stack_pointer));
     point.count_in_force = state.count_in_force;

@@ -48,8 +48,8 @@ struct Storage {
 using LoopChanges = std::map<BlockIndex, Footprint>;
 
 /// Reverse postorder of each routine, so that a block follows all that lead to it but for loops.
-ir::BlockList forward_order(const std::vector<ir::Edges>& graph) {
-  ir::BlockList order;
+std::vector<BlockIndex> forward_order(const std::vector<ir::Edges>& graph) {
+  std::vector<BlockIndex> order;
   std::vector<bool> seen(graph.size());
   for (BlockIndex entry = 0; entry < graph.size(); ++entry) {
     if (seen[entry] || !graph[entry].reachable) continue;
@@ -73,7 +73,7 @@ ir::BlockList forward_order(const std::vector<ir::Edges>& graph) {
 
 /// The start of `order`, up to the last block that branches back. Empty if there is no loop.
 std::span<const BlockIndex> up_to_last_latch(const std::vector<ir::Edges>& graph,
-                                             const ir::BlockList& order) {
+                                             std::span<const BlockIndex> order) {
   std::vector<bool> visited(graph.size());
   std::size_t length = 0;
   for (std::size_t i = 0; i < order.size(); ++i) {
@@ -82,7 +82,7 @@ std::span<const BlockIndex> up_to_last_latch(const std::vector<ir::Edges>& graph
       if (visited[next]) length = i + 1;
     }
   }
-  return std::span(order).first(length);
+  return order.first(length);
 }
 
 class ValueWalk {
@@ -223,6 +223,7 @@ class ValueWalk {
   }
 
   ValueId read(Place place) const {
+    if (guard_ == isa::Condition{}) return now_.registers[place];
     const auto write = guarded_.find(place);
     if (write != guarded_.end() && write->second.guard == guard_) return write->second.value;
     if (write != guarded_.end() && write->second.guard == !guard_) return write->second.before;
@@ -360,12 +361,12 @@ class ValueWalk {
 
   Value computed_by(const ir::Instruction& instruction) {
     const Opcode opcode = instruction.effects.opcode;
-    Value value = values_[0];
+    Value value{.folded = true, .constant = true};
     std::array<ValueId, 3> operands{};
     bool magic = false;
     const auto use = [&](ValueId id) {
       magic |= values_[id].magic;
-      value = combined(value, values_[id]);
+      value.absorb(values_[id]);
       operands = {id, operands[0], operands[1]};
     };
     const isa::Sources sources = isa::sources_of(instruction.word);
@@ -430,7 +431,7 @@ void follow_values(const ir::Function& function, Values& values, const FfmaVisit
   const std::vector<ir::Edges> graph = ir::control_flow(function);
   Footprints footprints(function, graph);
   LoopChanges changes;
-  const ir::BlockList order = forward_order(graph);
+  const std::vector<BlockIndex> order = forward_order(graph);
   if (const auto with_loops = up_to_last_latch(graph, order); !with_loops.empty()) {
     // A first walk, only to learn what the loops really change.
     Values numbers(function.original_instructions);

@@ -24,35 +24,9 @@ bool is_magic(std::uint32_t bits) {
 
 }  // namespace
 
-Value combined(const Value& a, const Value& b) {
-  return {.may_use = a.may_use | b.may_use,
-          .must_use = a.must_use | b.must_use,
-          .folded = a.folded && b.folded,
-          .constant = a.constant && b.constant,
-          .approximate = a.approximate || b.approximate,
-          .from_fp64 = a.from_fp64 || b.from_fp64,
-          .after_ffma = a.after_ffma || b.after_ffma};
-}
-
-/// The finaliser of SplitMix64.
-Expression& Expression::add(std::uint64_t part) {
-  hash_ += part + 0x9e3779b97f4a7c15;
-  hash_ = (hash_ ^ hash_ >> 30) * 0xbf58476d1ce4e5b9;
-  hash_ = (hash_ ^ hash_ >> 27) * 0x94d049bb133111eb;
-  hash_ ^= hash_ >> 31;
-  return *this;
-}
-
 Values::Values(std::size_t instructions) : numbers_(std::bit_ceil(2 * instructions + 2)) {
   values_.reserve(2 * instructions);
   constant(isa::Source::immediate(0U));
-}
-
-Values::Numbered& Values::entry_for(std::uint64_t hash) {
-  for (std::uint64_t probe = hash;; ++probe) {
-    Numbered& entry = numbers_[probe & (numbers_.size() - 1)];
-    if (entry.id == kNoValue || entry.hash == hash) return entry;
-  }
 }
 
 void Values::remember(Numbered numbered) {
@@ -70,11 +44,12 @@ ValueId Values::add(const Value& value) {
   return ValueId(values_.size() - 1);
 }
 
-Inputs Values::new_input() { return Inputs().set(1 + inputs_++ % (Inputs().size() - 1)); }
-
-ValueId Values::add_input(Value value) {
-  value.must_use = value.may_use = new_input();
-  return add(value);
+ValueId Values::add_input(const Value& value) {
+  Value& added = values_.emplace_back(value);
+  const std::size_t input = next_input();
+  added.must_use.reset().set(input);
+  added.may_use.reset().set(input).set(kLiteralsInput, added.folded && !added.literal);
+  return ValueId(values_.size() - 1);
 }
 
 ValueId Values::constant(const isa::Source& source, unsigned word) {
@@ -119,8 +94,9 @@ Value Values::choice_between(ValueId a, ValueId b) {
   if (x.literal || y.literal) return value;
   value.must_use = x.must_use & y.must_use;
   if ((x.may_use & y.may_use).none()) {
-    value.must_use = new_input();
-    value.may_use |= value.must_use;
+    const std::size_t input = next_input();
+    value.must_use.reset().set(input);
+    value.may_use.set(input);
   }
   return value;
 }

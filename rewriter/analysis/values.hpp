@@ -46,10 +46,31 @@ struct Value {
   bool is_carried = false;  ///< is the first operand, or what a loop has made of it
   ValueId variable = 0;     ///< of the polynomial
   std::array<ValueId, 3> operands{};
+
+  /// Inherits what a result does from a further operand.
+  void absorb(const Value& operand) {
+    may_use |= operand.may_use;
+    must_use |= operand.must_use;
+    folded &= operand.folded;
+    constant &= operand.constant;
+    approximate |= operand.approximate;
+    from_fp64 |= operand.from_fp64;
+    after_ffma |= operand.after_ffma;
+  }
 };
 
 /// The value of an operation on both.
-Value combined(const Value& a, const Value& b);
+inline Value combined(const Value& a, const Value& b) {
+  Value value{.may_use = a.may_use,
+              .must_use = a.must_use,
+              .folded = a.folded,
+              .constant = a.constant,
+              .approximate = a.approximate,
+              .from_fp64 = a.from_fp64,
+              .after_ffma = a.after_ffma};
+  value.absorb(b);
+  return value;
+}
 
 /// A hash of an operation and its operands, by which value numbering finds a repeated computation.
 class Expression {
@@ -65,7 +86,12 @@ class Expression {
   };
 
   explicit Expression(Kind kind) { add(std::uint64_t(kind)); }
-  Expression& add(std::uint64_t part);
+  /// Folds a full product, as wyhash does.
+  Expression& add(std::uint64_t part) {
+    const auto product = isa::Word{hash_ ^ part ^ 0x9e3779b97f4a7c15} * 0xbf58476d1ce4e5b9;
+    hash_ = std::uint64_t(product) ^ std::uint64_t(product >> 64);
+    return *this;
+  }
   std::uint64_t hash() const { return hash_; }
 
  private:
@@ -81,9 +107,9 @@ class Values {
   const Value& operator[](ValueId id) const { return values_[id]; }
   ValueId size() const { return ValueId(values_.size()); }
   ValueId add(const Value& value);
-  Inputs new_input();
+  Inputs new_input() { return Inputs().set(next_input()); }
   /// `value`, as an input that nothing before it is related to.
-  ValueId add_input(Value value = {});
+  ValueId add_input(const Value& value = {});
 
   /// The id that `make` gave when `expression` was first met. ptxas computes a value again rather
   /// than keep it in a register.
@@ -113,7 +139,13 @@ class Values {
   };
 
   /// The entry that has this hash, or the empty one where it belongs.
-  Numbered& entry_for(std::uint64_t hash);
+  Numbered& entry_for(std::uint64_t hash) {
+    for (std::uint64_t probe = hash;; ++probe) {
+      Numbered& entry = numbers_[probe & (numbers_.size() - 1)];
+      if (entry.id == kNoValue || entry.hash == hash) return entry;
+    }
+  }
+  std::size_t next_input() { return 1 + inputs_++ % (Inputs().size() - 1); }
   void remember(Numbered numbered);
   ValueId before_loops(ValueId id) const;
   Value choice_between(ValueId a, ValueId b);

@@ -69,7 +69,12 @@ Status treat(const Image& image, const Policy& policy, unsigned threads, Treated
     treated.report = CubinReport{.architecture = image.architecture, .outcome = Outcome::passed};
     return {};
   }
-  FFMAFIX_TRY(const Bytes cubin, unpack(image.payload));
+  ByteView cubin = image.payload.stored;
+  Bytes unpacked;
+  if (image.payload.compression != Compression::none) {
+    FFMAFIX_TRY(unpacked, unpack(image.payload));
+    cubin = unpacked;
+  }
   FFMAFIX_TRY(Translation translation, translate(cubin, policy, threads));
   treated.report = std::move(translation.report);
   if (treated.report->outcome == Outcome::rewritten) {

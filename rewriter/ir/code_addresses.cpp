@@ -134,9 +134,16 @@ Failure untraceable(const Instruction& user) {
                  "compile this file with -rdc=true, and report this kernel to ffmafix");
 }
 
+bool uses_code_address(const Block& block) {
+  return std::ranges::any_of(block.instructions, [](const Instruction& instruction) {
+    return instruction.flow == Flow::own_address || instruction.flow == Flow::return_relative;
+  });
+}
+
 /// Starts a block at each LEPC that a driver call uses, since a MOV names its offset.
 void split_before_own_addresses(Function& function) {
   std::vector<Block> blocks;
+  blocks.reserve(function.blocks.size());
   for (Block& block : function.blocks) {
     blocks.push_back(std::move(block));
     for (std::size_t i = 1; i + 1 < blocks.back().instructions.size(); ++i) {
@@ -195,6 +202,7 @@ Status label_own_addresses(const Function& function, BlockIndex index, Tracer& t
 }  // namespace
 
 Status label_code_addresses(Function& function) {
+  if (std::ranges::none_of(function.blocks, uses_code_address)) return {};
   split_before_own_addresses(function);
   const std::vector<Edges> graph = control_flow(function);
   Tracer tracer(function, graph);

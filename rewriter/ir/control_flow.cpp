@@ -10,7 +10,8 @@ isa::Flow closing_flow(const Block& block) {
 }
 
 void remove_duplicates(BlockList& list) {
-  std::ranges::sort(list);
+  if (list.size() < 2) return;
+  std::sort(list.begin(), list.end());
   list.erase(std::unique(list.begin(), list.end()), list.end());
 }
 

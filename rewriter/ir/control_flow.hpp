@@ -1,11 +1,13 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+
 #include "rewriter/ir/function.hpp"
 
 namespace ffmafix::ir {
 
 using BlockIndex = std::uint32_t;
-using BlockList = std::vector<BlockIndex>;
+using BlockList = boost::container::small_vector<BlockIndex, 2>;
 
 /// The edges of one block.
 struct Edges {

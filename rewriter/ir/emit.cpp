@@ -88,7 +88,11 @@ EmittedCode emit(const Function& function) {
   const Layout layout = choose_layout(function);
   const bool grew = layout.end != function.original_instructions * kWordBytes;
   Bytes bytes(grew ? align_up(layout.end, kSectionAlignment) : layout.end);
-  for (std::size_t pc = 0; pc < bytes.size(); pc += kWordBytes) store(bytes, pc, isa::nop());
+  const auto pad = [&](std::size_t from, std::size_t to) {
+    for (std::size_t pc = from; pc < to; pc += kWordBytes) store(bytes, pc, isa::nop());
+  };
+  pad(0, layout.start);
+  pad(layout.end, bytes.size());
   if (layout.start != 0) write_landing_area(function, layout, bytes);
 
   std::uint32_t pc = layout.start;

@@ -5,9 +5,10 @@
 namespace ffmafix::ir {
 
 Instruction make_instruction(isa::Arch arch, isa::Word word) {
-  const auto effects = isa::decode_effects(arch, word);
-  assert(effects);
-  return {.word = word, .effects = *effects, .flow = isa::flow_of(arch, word)};
+  Instruction instruction{.word = word, .flow = isa::flow_of(arch, word)};
+  [[maybe_unused]] const bool is_known = isa::decode_effects(arch, word, instruction.effects);
+  assert(is_known);
+  return instruction;
 }
 
 bool falls_through(const Block& block) {
@@ -34,7 +35,8 @@ unsigned register_extent(const Function& function) {
   isa::RegisterSet named;
   for (const Block& block : function.blocks) {
     for (const Instruction& instruction : block.instructions) {
-      named |= instruction.effects.reads | instruction.effects.writes;
+      named |= instruction.effects.reads;
+      named |= instruction.effects.writes;
     }
   }
   return named.general_extent();

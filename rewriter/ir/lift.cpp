@@ -44,7 +44,9 @@ class Lifter {
     FFMAFIX_CHECK(find_subroutines());
     FFMAFIX_CHECK(read_branch_tables());
     FFMAFIX_CHECK(mark_relocated());
-    for (std::uint32_t i = 0; i < count; ++i) FFMAFIX_CHECK(link(i));
+    for (std::uint32_t i = 0; i < count; ++i) {
+      if (list_[i].flow != Flow::next) FFMAFIX_CHECK(link(i));
+    }
     form_blocks(pin_subroutines());
     FFMAFIX_CHECK(label_code_addresses(function_));
     return std::move(function_);
@@ -54,15 +56,18 @@ class Lifter {
   Status decode(ByteView bytes) {
     list_.reserve(bytes.size() / kWordBytes);
     for (std::uint32_t pc = 0; const auto word = load<isa::Word>(bytes, pc); pc += kWordBytes) {
-      const auto effects = isa::decode_effects(module_.arch, *word);
-      const Flow flow = isa::flow_of(module_.arch, *word);
-      if (!effects || flow == Flow::unsupported) {
+      const auto origin = Origin(list_.size());
+      Instruction& instruction = list_.emplace_back();
+      instruction.word = *word;
+      instruction.flow = isa::flow_of(module_.arch, *word);
+      instruction.origin = origin;
+      if (!isa::decode_effects(module_.arch, *word, instruction.effects) ||
+          instruction.flow == Flow::unsupported) {
         return fail_at(pc,
                        fmt::format("instruction {:016x} {:016x} is not one that ffmafix knows",
                                    std::uint64_t(*word), std::uint64_t(*word >> 64)),
                        remedy_for_unknown("kernel"));
       }
-      list_.push_back({*word, *effects, flow, std::nullopt, Origin(list_.size())});
     }
     return {};
   }
@@ -184,6 +189,7 @@ class Lifter {
   }
 
   void form_blocks(std::uint32_t first) {
+    function_.blocks.reserve(1 + std::count(starts_block_.begin(), starts_block_.end(), true));
     for (std::uint32_t start = first, end = first; start < list_.size(); start = end) {
       do {
         ++end;

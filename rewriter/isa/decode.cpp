@@ -36,22 +36,44 @@ Unit unit_as_scheduled(Unit unit, Word word) {
                                                                                  : unit;
 }
 
-}  // namespace
+void add_plain_uses(const Form& form, Word word, Effects& effects) {
+  const std::uint64_t halves[] = {std::uint64_t(word), std::uint64_t(word >> 64)};
+  for (const PlainUse& use : form.plain_uses) {
+    const unsigned name = (halves[use.half] >> use.shift & use.none) + use.offset;
+    (use.is_write ? effects.writes : effects.reads).insert_place(use.file + name, name < use.none);
+  }
+}
 
-std::optional<Effects> decode_effects(Arch arch, Word word) {
-  const Form* form = find_form(arch, word);
-  if (form == nullptr) return std::nullopt;
-  Effects effects{form->opcode, unit_as_scheduled(form->unit, word), form->pipe};
-  insert(effects.reads, form->has_uniform_guard ? NumberKind::uniform_pred : NumberKind::pred,
-         kGuard.get(word), 1);
-  for (const Use& use : form->uses) {
+/// False if a modifier has a value that no instruction has.
+bool add_other_uses(const Form& form, Word word, Effects& effects) {
+  for (const Use& use : form.other_uses) {
     const std::optional<unsigned> count = use.count.get(word);
-    if (!count) return std::nullopt;
+    if (!count) return false;
     insert(use.is_write ? effects.writes : effects.reads, use.first.kind, use.first.get(word),
            *count);
   }
-  const auto is_partial = [&](const Lookup& partial) { return partial.get(word) != 0U; };
-  effects.writes_partly = std::ranges::any_of(form->partial, is_partial);
+  return true;
+}
+
+}  // namespace
+
+bool decode_effects(Arch arch, Word word, Effects& effects) {
+  const Form* form = find_form(arch, word);
+  if (form == nullptr) return false;
+  effects.opcode = form->opcode;
+  effects.unit = unit_as_scheduled(form->unit, word);
+  effects.pipe = form->pipe;
+  effects.writes_partly = false;
+  for (const Lookup& partial : form->partial) effects.writes_partly |= partial.get(word) != 0U;
+  effects.reads = {};
+  effects.writes = {};
+  add_plain_uses(*form, word, effects);
+  return add_other_uses(*form, word, effects);
+}
+
+std::optional<Effects> decode_effects(Arch arch, Word word) {
+  std::optional<Effects> effects(std::in_place);
+  if (!decode_effects(arch, word, *effects)) effects.reset();
   return effects;
 }
 

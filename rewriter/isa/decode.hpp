@@ -68,5 +68,7 @@ struct Effects {
 
 /// Nothing if the tables lack the opcode, or a modifier that decides an operand's width.
 std::optional<Effects> decode_effects(Arch arch, Word word);
+/// The same in place, which spares a copy. False in place of nothing.
+[[nodiscard]] bool decode_effects(Arch arch, Word word, Effects& effects);
 
 }  // namespace ffmafix::isa

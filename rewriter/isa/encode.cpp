@@ -75,12 +75,6 @@ std::array<Reg, 3> fp32_source_registers(Word word) {
           operation == kFmulOperation ? Reg::zero : reg(operands.c)};
 }
 
-Condition guard_of(Word word) { return {Pred(kGuard.get(word)), kGuardNegated.get(word) != 0}; }
-
-Word guarded(Word word, Condition guard) {
-  return kGuardNegated.set(kGuard.set(word, number(guard.pred)), guard.negated);
-}
-
 Word fmul(Reg dest, Source a, Source b, FloatMode mode) {
   static const Word blank = portable("FMUL", {kUnused, kUnused, kUnused});
   return encode_fp32(blank, dest, {a, b, kUnused}, mode);

@@ -35,8 +35,12 @@ Ffma decode_fp32(Word word);
 /// The register that an FP32 instruction reads in each of the operand slots A, B and C; else RZ.
 std::array<Reg, 3> fp32_source_registers(Word word);
 
-Condition guard_of(Word word);
-Word guarded(Word word, Condition guard);
+constexpr Condition guard_of(Word word) {
+  return {Pred(kGuard.get(word)), kGuardNegated.get(word) != 0};
+}
+constexpr Word guarded(Word word, Condition guard) {
+  return kGuardNegated.set(kGuard.set(word, number(guard.pred)), guard.negated);
+}
 
 inline constexpr unsigned kFmulOperation = 0x020, kFaddOperation = 0x021;
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "rewriter/isa/encoding_cache.hpp"
 #include "rewriter/isa/syntax.hpp"
 
 namespace ffmafix::isa {
@@ -152,9 +153,8 @@ bool has_room_for(const Syntax& syntax, std::span<const Operand> operands) {
       operands, [&](const Operand& operand) { return (kinds & bit_if(true, operand.kind)) != 0; });
 }
 
-}  // namespace
-
-std::optional<Word> encode(Arch arch, const Mnemonic& mnemonic, std::span<const Operand> operands) {
+std::optional<Word> search_forms(Arch arch, const Mnemonic& mnemonic,
+                                 std::span<const Operand> operands) {
   for (const Syntax& syntax : syntaxes_of(arch, mnemonic.opcode)) {
     if (syntax.hides_register || !has_room_for(syntax, operands)) continue;
     const std::optional<Word> word =
@@ -164,6 +164,17 @@ std::optional<Word> encode(Arch arch, const Mnemonic& mnemonic, std::span<const 
     if (word && find_form(arch, *word) == syntax.form) return *word | kNewControlBits;
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Word> encode(Arch arch, const Mnemonic& mnemonic, std::span<const Operand> operands) {
+  static constinit EncodingCache cache;
+  const EncodingCache::Key key(arch, mnemonic, operands);
+  if (const Word* known = cache.find(key)) return *known;
+  const std::optional<Word> word = search_forms(arch, mnemonic, operands);
+  if (word) cache.insert(key, *word);
+  return word;
 }
 
 }  // namespace ffmafix::isa

@@ -5,6 +5,7 @@
 namespace ffmafix::isa {
 namespace {
 
+/// In rising order: `flow_of` takes the first and the last for a range.
 enum Operation : unsigned {
   kCallAbsolute = 0x143,
   kCallRelative = 0x144,
@@ -40,6 +41,7 @@ constexpr Field kLoadPcDistance{24, 58};
 }  // namespace
 
 Flow flow_of(Arch arch, Word word) {
+  if (kOperation.get(word) - kCallAbsolute > kBreakpoint - kCallAbsolute) return Flow::next;
   const bool by_register = kForm.get(word) == kRegisterForm;
   const bool by_immediate = kForm.get(word) == kImmediateForm;
   const TargetFacts& facts = facts_of(arch);

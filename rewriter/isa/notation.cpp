@@ -54,7 +54,8 @@ BitList::BitList(std::string_view text) {
 Word BitList::set(Word word, std::uint64_t value) const {
   for (unsigned i = 0; i < count_; ++i) {
     const Run run = runs_[i];
-    word = Field{run.first, run.width}.set(word, value & ((1ULL << run.width) - 1));
+    const std::uint64_t ones = (1ULL << run.width) - 1;
+    word ^= Word{(std::uint64_t(word >> run.first) ^ value) & ones} << run.first;
     value >>= run.width;
   }
   return word;

@@ -37,6 +37,10 @@ class BitList {
   /// Stores the low `width()` bits of `value`.
   [[nodiscard]] Word set(Word word, std::uint64_t value) const;
   Word mask() const { return set(0, ~0ULL); }
+  /// Nothing unless its bits are one run.
+  std::optional<Field> as_field() const {
+    return count_ == 1 ? std::optional(Field{runs_[0].first, runs_[0].width}) : std::nullopt;
+  }
 
  private:
   struct Run {
@@ -93,6 +97,8 @@ class Lookup {
     const std::uint8_t entry = entries_[bits_.get(word)];
     return entry == kInvalid ? std::nullopt : std::optional<unsigned>(entry);
   }
+  /// Nothing if it depends on a modifier.
+  std::optional<unsigned> constant() const { return bits_.width() == 0 ? get(0) : std::nullopt; }
 
  private:
   static constexpr std::uint8_t kInvalid = 255;

@@ -66,6 +66,10 @@ class RegisterSet {
   constexpr void insert(Name name) {
     if (holds_value(name)) words_[bit(name) / 64] |= 1ULL << bit(name) % 64;
   }
+  /// Without a branch. If `holds`, `place` must be that of a register with a value.
+  constexpr void insert_place(unsigned place, bool holds = true) {
+    words_[place / 64] |= std::uint64_t{holds} << place % 64;
+  }
   template <class Name>
   constexpr void erase(Name name) {
     words_[bit(name) / 64] &= ~(1ULL << bit(name) % 64);
@@ -83,6 +87,11 @@ class RegisterSet {
     std::uint64_t common = 0;
     for_each_word([&](unsigned i) { common |= words_[i] & other.words_[i]; });
     return common != 0;
+  }
+  [[gnu::always_inline]] constexpr bool includes(const RegisterSet& other) const {
+    std::uint64_t missing = 0;
+    for_each_word([&](unsigned i) { missing |= other.words_[i] & ~words_[i]; });
+    return missing == 0;
   }
   constexpr unsigned general_count() const {
     unsigned count = 0;
@@ -135,7 +144,11 @@ class RegisterSet {
   friend constexpr RegisterSet operator|(RegisterSet a, const RegisterSet& b) { return a |= b; }
   friend constexpr RegisterSet operator&(RegisterSet a, const RegisterSet& b) { return a &= b; }
   friend constexpr RegisterSet operator-(RegisterSet a, const RegisterSet& b) { return a -= b; }
-  bool operator==(const RegisterSet&) const = default;
+  constexpr bool operator==(const RegisterSet& other) const {
+    std::uint64_t differing = 0;
+    for_each_word([&](unsigned i) { differing |= words_[i] ^ other.words_[i]; });
+    return differing == 0;
+  }
 
  private:
   static constexpr unsigned kWords = 6;

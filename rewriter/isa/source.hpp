@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 
 #include "rewriter/isa/registers.hpp"
 #include "rewriter/isa/word.hpp"
@@ -25,9 +26,9 @@ struct Source {
   /// The parts of `bits`.
   static constexpr Field kUniformRegister{0, 6}, kOffset{6, 16}, kBank{22, 5};
 
-  Kind kind = Kind::reg;
   /// A register's number, an immediate's value, or a constant's bank and offset as encoded.
   std::uint32_t bits = number(Reg::zero);
+  Kind kind = Kind::reg;
   bool negate = false;
   bool absolute = false;
   bool indexed = false;  ///< a constant whose bank is a uniform register
@@ -93,6 +94,7 @@ struct Source {
   }
   bool operator==(const Source&) const = default;
 };
+static_assert(sizeof(Source) == 8, "it travels in one register");
 
 /// The three sources of an instruction in FFMA's layout, which most arithmetic shares. The
 /// modifiers are meaningful only for floating-point instructions.
@@ -100,7 +102,51 @@ struct Sources {
   Source a, b, c;
 };
 
-Sources sources_of(Word word);
+namespace source_layout {
+
+struct Slot {
+  Field value, negate, absolute;
+};
+inline constexpr Slot kFirst{kSourceA, {72, 1}, {73, 1}};
+inline constexpr Slot kNarrow{kNarrowRegister, {75, 1}, {74, 1}};
+inline constexpr Slot kWideWithModifiers{{32, 30}, {63, 1}, {62, 1}};
+
+/// By form: what the wide field holds, and whether that is the third source or the second.
+struct Layout {
+  Source::Kind wide;
+  bool wide_is_c;
+};
+inline constexpr Layout kForms[] = {
+    {Source::Kind::reg, false},       {Source::Kind::reg, false},
+    {Source::Kind::immediate, true},  {Source::Kind::constant, true},
+    {Source::Kind::immediate, false}, {Source::Kind::constant, false},
+    {Source::Kind::uniform, false},   {Source::Kind::uniform, true}};
+
+template <Slot kSlot>
+[[gnu::always_inline]] constexpr Source get(Word word, Source::Kind kind) {
+  const std::uint64_t bits = kSlot.value.get(word) & (kind == Source::Kind::reg ? 0xff : ~0U);
+  const bool indexed = kind == Source::Kind::constant && kUniformFlag.get(word) != 0;
+  // Member by member GCC would store single bytes and load them as a whole, which stalls.
+  const auto at = [](std::size_t offset, std::uint64_t value) { return value << 8 * offset; };
+  return std::bit_cast<Source>(bits | at(offsetof(Source, kind), unsigned(kind)) |
+                               at(offsetof(Source, negate), kSlot.negate.get(word)) |
+                               at(offsetof(Source, absolute), kSlot.absolute.get(word)) |
+                               at(offsetof(Source, indexed), indexed));
+}
+
+}  // namespace source_layout
+
+/// Inline, since most callers want one part, and a call would pass all of them through memory.
+[[gnu::always_inline]] constexpr Sources sources_of(Word word) {
+  using namespace source_layout;
+  const Layout form = kForms[kForm.get(word)];
+  const Source wide = form.wide == Source::Kind::immediate
+                          ? Source::immediate(std::uint32_t(kWide.get(word)))
+                          : get<kWideWithModifiers>(word, form.wide);
+  const Source first = get<kFirst>(word, Source::Kind::reg);
+  const Source narrow = get<kNarrow>(word, Source::Kind::reg);
+  return form.wide_is_c ? Sources{first, narrow, wide} : Sources{first, wide, narrow};
+}
 
 /// Stores sources in that layout and sets the form. `a` is a register, and so is `b` or `c`.
 Word with_sources(Word word, const Sources& sources);

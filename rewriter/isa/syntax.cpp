@@ -195,7 +195,7 @@ std::span<const Syntax> syntaxes_of(Arch arch, Opcode opcode) {
     std::vector<Syntax> syntaxes;
   };
   static Lazy all[kArchs.size()][std::size(kMnemonics)];
-  Lazy& lazy = all[std::ranges::find(kArchs, arch) - kArchs.begin()][unsigned(opcode)];
+  Lazy& lazy = all[index_of(arch)][unsigned(opcode)];
   std::call_once(lazy.once, [&] { lazy.syntaxes = read_syntaxes(arch, opcode); });
   return lazy.syntaxes;
 }

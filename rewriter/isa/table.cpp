@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "rewriter/isa/target_facts.hpp"
 #include "rewriter/isa/units.hpp"
 
 namespace ffmafix::isa {
@@ -10,7 +11,6 @@ namespace {
 
 constexpr char kTableText[] =
 #include "opcodes.inc"
-#include "rewriter/isa/target_facts.hpp"
     ;
 
 constexpr std::size_t kOpcodeCount = 1 << kOpcode.width;
@@ -60,6 +60,43 @@ void read_property(std::string_view line, Form& form) {
   }
 }
 
+/// False, and nothing is added, unless the field holds just the number of a register.
+bool add_plain_uses(Form& form, NumberKind kind, Field field, unsigned count, bool is_write) {
+  struct File {
+    std::uint16_t start;
+    unsigned width;
+  };
+  constexpr File kFiles[] = {{0, 8},  // by NumberKind
+                             {RegisterSet::kUniform, 6},
+                             {RegisterSet::kPredicates, 3},
+                             {RegisterSet::kUniformPredicates, 3}};
+  constexpr unsigned kLongestRun = 4;
+  if (kind > NumberKind::uniform_pred) return false;
+  const File file = kFiles[unsigned(kind)];
+  if (field.width != file.width || field.first % 64 + field.width > 64 || count > kLongestRun)
+    return false;
+  for (unsigned i = 0; i < count; ++i) {
+    form.plain_uses.push_back({std::uint8_t(field.first / 64), std::uint8_t(field.first % 64),
+                               std::uint8_t((1U << field.width) - 1), std::uint8_t(i), file.start,
+                               is_write});
+  }
+  return true;
+}
+
+void divide_uses(Form& form) {
+  form.plain_uses.reserve(form.uses.size() + 2);
+  add_plain_uses(form, form.has_uniform_guard ? NumberKind::uniform_pred : NumberKind::pred, kGuard,
+                 1, false);
+  for (const Use& use : form.uses) {
+    const Number& first = use.first;
+    const std::optional<Field> field = first.bits.as_field();
+    const std::optional<unsigned> count = use.count.constant();
+    const bool is_plain = field && count && !first.inverted && first.scale == 1 && first.bias == 0;
+    if (!is_plain || !add_plain_uses(form, first.kind, *field, *count, use.is_write))
+      form.other_uses.push_back(use);
+  }
+}
+
 std::vector<Form> read_forms(Arch arch) {
   constexpr std::string_view kHeading = "form ";
   std::vector<Form> forms;
@@ -70,6 +107,7 @@ std::vector<Form> read_forms(Arch arch) {
     if (!form) continue;
     while (!(line = take_until(rest, '\n')).empty()) read_property(line, *form);
     set_timing(*form);
+    divide_uses(*form);
     forms.push_back(std::move(*form));
   }
   return forms;

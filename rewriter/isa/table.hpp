@@ -17,6 +17,15 @@ struct Use {
   Lookup count;
 };
 
+/// One register of a use that needs no lookup, laid out so that decoding it takes no branch.
+struct PlainUse {
+  std::uint8_t half, shift;  ///< where the number starts, in the word's two halves
+  std::uint8_t none;         ///< RZ, URZ or PT, which is also the number's mask
+  std::uint8_t offset;       ///< from the first register of the run
+  std::uint16_t file;        ///< where its register file starts in a RegisterSet
+  bool is_write;
+};
+
 /// Operands that nvdisasm leaves out when each of them would print as `text`.
 struct Omission {
   std::size_t first = 0, count = 1;
@@ -34,6 +43,10 @@ struct Form {
   Pipe pipe = Pipe::other;
   std::vector<Use> uses;
   std::vector<Lookup> partial;  ///< where one is not 0, a write may leave the old value
+
+  // The guard and `uses` again, divided for `decode_effects`.
+  std::vector<PlainUse> plain_uses;
+  std::vector<Use> other_uses;
 };
 
 /// An architecture's forms. Its part of the table is read on the first call, in a few milliseconds.

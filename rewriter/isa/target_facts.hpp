@@ -112,8 +112,6 @@ inline constexpr TargetFacts kTargetFacts[] = {
 };
 static_assert(std::ranges::equal(kTargetFacts, kArchs, {}, &TargetFacts::arch));
 
-constexpr const TargetFacts& facts_of(Arch arch) {
-  return *std::ranges::find(kTargetFacts, arch, &TargetFacts::arch);
-}
+constexpr const TargetFacts& facts_of(Arch arch) { return kTargetFacts[index_of(arch)]; }
 
 }  // namespace ffmafix::isa

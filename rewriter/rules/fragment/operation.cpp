@@ -31,9 +31,9 @@ RegisterSet Operation::inputs() const {
   RegisterSet all;
   for (const Operand& operand : operands) {
     for (unsigned i = 0; !operand.is_temporary() && i < operand.width; ++i)
-      all |= RegisterSet::at_place(operand.place + i);
+      all.insert_place(operand.place + i);
   }
-  return all;
+  return all & RegisterSet::everything();
 }
 
 bool Operation::reads(Temporary temporary) const {

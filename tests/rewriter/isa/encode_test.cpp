@@ -61,6 +61,28 @@ TEST(Encode, RefusesWhatNoFormCanHold) {
   EXPECT_EQ(encoded(Arch::sm_70, "LDL", {kR2, Operand::address(kR4, 0, UniformReg{4})}), "none");
 }
 
+TEST(Encode, NeverAnswersWithTheWordOfASimilarRequest) {
+  const Source r4 = kR4;
+  const std::pair<Operand, const char*> cases[] = {
+      {r4, "R4"},
+      {-r4, "-R4"},
+      {r4.magnitude(), "|R4|"},
+      {Operand(r4).with("H0_H0"), "R4.H0_H0"},
+      {Operand(r4).with("H1_H1"), "R4.H1_H1"},
+      {UniformReg{4}, "UR4"},
+      {Source::constant(0, 4), "c[0x0] [0x4]"},
+      {Source::constant(4, 0), "c[0x4] [0x0]"},
+  };
+  for (int round = 0; round < 2; ++round) {
+    for (const auto& [operand, text] : cases) {
+      const std::string operands = std::string(" R2, R2, ") + text + " ;";
+      EXPECT_EQ(encoded(Arch::sm_80, "HMUL2", {kR2, kR2, operand}), "HMUL2" + operands);
+      EXPECT_EQ(encoded(Arch::sm_80, "HMUL2.SAT", {kR2, kR2, operand}), "HMUL2.SAT" + operands);
+    }
+    EXPECT_EQ(encoded(Arch::sm_70, "HMUL2", {kR2, kR2, UniformReg{4}}), "none");
+  }
+}
+
 TEST(Encode, UndoesDecodeForEveryForm) {
   std::mt19937_64 dice(1);
   for (const Arch arch : kArchs) {
