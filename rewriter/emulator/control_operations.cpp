@@ -100,13 +100,9 @@ void begin_convergence(Execution& x) {
 }
 
 void leave_convergence(Execution& x) {
-  Lanes& partners = x.warp.convergence[convergence_barrier(x, 1)];
-  const Mask leaving = taking_lanes(x);
-  if (leaving == 0) return;
-  const Mask group = partners[first_lane(leaving)];
-  for_each_lane(group, [&](unsigned l) {
-    if (partners[l] == group) partners[l] = has_lane(leaving, l) ? 0 : group & ~leaving;
-  });
+  const unsigned barrier = convergence_barrier(x, 1);
+  if (const Mask leaving = taking_lanes(x); leaving != 0)
+    x.warp.leave_convergence(barrier, leaving);
 }
 
 void wait_at(Execution& x, Mask lanes, Wait wait, unsigned barrier, Mask partners = 0) {

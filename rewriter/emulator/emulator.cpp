@@ -80,8 +80,10 @@ class BlockRunner {
     const unsigned threads = size[0] * size[1] * size[2];
     const unsigned reserved = isa::facts_of(device_.program.arch()).reserved_shared_bytes;
     block_ = {.index = index};
-    block_.shared.resize(align_up(std::max(kernel.static_shared_bytes, reserved), 16) +
-                         device_.launch.shared_bytes);
+    const std::uint32_t fixed = kernel.counts_reserved_shared
+                                    ? std::max(kernel.static_shared_bytes, reserved)
+                                    : kernel.static_shared_bytes + reserved;
+    block_.shared.resize(align_up(fixed, 16) + device_.launch.shared_bytes);
     block_.local.resize(std::size_t{threads} * device_.stack_bytes);
     for (unsigned first = 0; first < threads; first += kWarpSize) {
       block_.warps.emplace_back(first, threads - first, device_.program.entry(), kernel.registers);

@@ -194,6 +194,14 @@ void Execution::fault(Failure failure) {
   if (!error) error = std::move(failure.value());
 }
 
+bool Execution::has_whole_warp() {
+  if (active != kAllLanes) {
+    fault(fail(fmt::format("{} needs a whole warp, but has the lanes {:#010x}",
+                           isa::mnemonic_of(step.effects.opcode), active)));
+  }
+  return active == kAllLanes;
+}
+
 void Execution::unsupported() {
   fault(lacks_instruction(isa::print(device.program.arch(), step.word, offset_of(step.address))));
 }

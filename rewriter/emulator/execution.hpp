@@ -77,6 +77,8 @@ class Execution {
   /// Stops the launch after this instruction. The first fault is the one that is reported.
   void fault(Failure failure);
   void unsupported();
+  /// For the matrix instructions. False, with a fault, unless all 32 lanes are active.
+  bool has_whole_warp();
 
   Device& device;
   Block& block;

@@ -22,6 +22,19 @@ constexpr std::size_t kMostPending = 256;
 
 bool is_memory(isa::Pipe pipe) { return isa::read_in_order(pipe, isa::Pipe::global_memory); }
 
+/// The pipes whose order ptxas relies on, so that it gives only the last instruction a scoreboard.
+bool is_queue(isa::Pipe pipe) {
+  using enum isa::Pipe;
+  return is_memory(pipe) || pipe == constant_memory || pipe == special_function || pipe == fp64 ||
+         pipe == fp16_mma || pipe == tensor;
+}
+bool writes_in_order(isa::Pipe earlier, isa::Pipe later) {
+  return is_queue(earlier) && isa::write_in_order(earlier, later);
+}
+bool reads_in_order(isa::Pipe earlier, isa::Pipe later) {
+  return is_queue(earlier) && isa::read_in_order(earlier, later);
+}
+
 bool has_variable_latency(isa::Arch arch, const Step& step) {
   return step.effects.unit == Unit::variable ||
          (step.effects.unit == Unit::fp64 && isa::facts_of(arch).fp64_has_scoreboards) ||
@@ -103,9 +116,8 @@ void Timing::finish(std::size_t index, unsigned scoreboard, Mask lanes) {
   const bool has_written = isa::kWriteBarrier.get(last.step->word) == scoreboard;
   lanes &= last.reading | last.writing;
   for (std::size_t i = 0; i <= index; ++i) {
-    if (i == index || isa::read_in_order(pending_[i].queue, last.queue))
-      pending_[i].reading &= ~lanes;
-    if (has_written && (i == index || isa::write_in_order(pending_[i].queue, last.queue)))
+    if (i == index || reads_in_order(pending_[i].queue, last.queue)) pending_[i].reading &= ~lanes;
+    if (has_written && (i == index || writes_in_order(pending_[i].queue, last.queue)))
       pending_[i].writing &= ~lanes;
   }
 }
@@ -127,7 +139,7 @@ std::optional<std::string> Timing::check_stalls(isa::Arch arch, const Step& step
     const bool is_guard = shared.intersects(guards_of(step));
     if (!is_guard && (lanes & active) == 0) continue;
     const unsigned needed =
-        isa::shortest_distance(arch, producer->effects, step.effects, step.word, shared);
+        isa::shortest_compiled_distance(arch, producer->effects, step.effects, step.word, shared);
     if (cycle_ - cycle < needed) {
       return fmt::format("reads {} {} cycles after the {}, which needs {}", isa::print(shared),
                          cycle_ - cycle, name_of(*producer), needed);
@@ -153,14 +165,14 @@ std::optional<std::string> Timing::check_scoreboards(const Step& step, Mask acti
       if (theirs.writes.intersects(mine.reads))
         return describe("reads", theirs.writes & mine.reads, "write");
       if (theirs.writes.intersects(mine.writes) &&
-          !isa::write_in_order(pending.queue, step.effects.pipe)) {
+          !writes_in_order(pending.queue, step.effects.pipe)) {
         return describe("overwrites", theirs.writes & mine.writes, "write");
       }
     }
     if ((pending.reading & common) == 0 || !theirs.reads.intersects(mine.writes)) continue;
     // Predicates and uniform registers are read at issue.
     const RegisterSet unread = theirs.reads & mine.writes & RegisterSet::all_general();
-    if (!unread.empty() && !isa::read_in_order(pending.queue, step.effects.pipe))
+    if (!unread.empty() && !reads_in_order(pending.queue, step.effects.pipe))
       return describe("overwrites", unread, "read");
   }
   return std::nullopt;

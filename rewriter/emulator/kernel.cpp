@@ -47,7 +47,8 @@ Result<Kernel> find_kernel(const cubin::Cubin& cubin, const std::vector<cubin::S
     return cubin::damaged("a kernel has no code");
   }
   Kernel kernel{.section = symbol->section,
-                .registers = cubin.sections[symbol->section].header.sh_info >> 24};
+                .registers = cubin.sections[symbol->section].header.sh_info >> 24,
+                .counts_reserved_shared = cubin.header.e_type == ET_EXEC};
   for (const cubin::Section& section : cubin.sections) {
     if (section.name == fmt::format(".nv.shared.{}", name)) {
       kernel.static_shared_bytes = std::min<std::uint64_t>(section.header.sh_size, ~0U);

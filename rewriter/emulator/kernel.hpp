@@ -15,6 +15,8 @@ struct Kernel {
   std::uint32_t registers = 0;
   std::uint32_t stack_bytes = 0;
   std::uint32_t static_shared_bytes = 0;
+  /// That size includes the driver's part, as it does after the final link but not under `-ewp`.
+  bool counts_reserved_shared = true;
   std::uint64_t max_threads = 1024;
   std::uint32_t parameter_base = 0;  ///< in constant bank 0
   std::vector<Parameter> parameters;

@@ -39,4 +39,13 @@ PerLane<T> broadcast(T value) {
   return lanes;
 }
 
+/// Of 8 by 8 elements of 16 bits, which lie row by row in the lanes.
+inline Lanes transposed_tile(const Lanes& tile) {
+  using Elements = std::array<std::uint16_t, 2 * kWarpSize>;
+  const auto from = std::bit_cast<Elements>(tile);
+  Elements to;
+  for (unsigned i = 0; i < to.size(); ++i) to[i] = from[i % 8 * 8 + i / 8];
+  return std::bit_cast<Lanes>(to);
+}
+
 }  // namespace ffmafix::emulator

@@ -112,6 +112,36 @@ void copy_to_shared(Execution& x) {
   store_words(x, Space::shared, load_words(x, 1, Space::generic));
 }
 
+/// Calls `visit(part, rows)` for each tile of an LDSM or STSM. Eight lanes give its rows'
+/// addresses.
+template <class Visit>
+void for_each_tile(Execution& x, int position, Visit visit) {
+  constexpr unsigned kRows = 8, kRowBytes = 16;
+  if (!x.has_whole_warp()) return;
+  const Addresses addresses = addresses_at(x, position, Space::shared);
+  for (unsigned part = 0; part < (x.has("4") ? 4 : x.has("2") ? 2 : 1); ++part) {
+    std::array<std::span<std::uint8_t>, kRows> rows;
+    for (unsigned row = 0, lane = kRows * part; row < kRows; ++row, ++lane)
+      rows[row] = x.access(addresses[lane], kRowBytes, lane);
+    if (!x.error) visit(part, rows);
+  }
+}
+
+void load_tiles(Execution& x) {
+  for_each_tile(x, 1, [&](unsigned part, const auto& rows) {
+    Lanes tile;
+    for (unsigned l = 0; l < kWarpSize; ++l) tile[l] = *load<std::uint32_t>(rows[l / 4], l % 4 * 4);
+    x.write_part(0, part, x.has("MT88") ? transposed_tile(tile) : tile);
+  });
+}
+
+void store_tiles(Execution& x) {
+  for_each_tile(x, 0, [&](unsigned part, const auto& rows) {
+    const Lanes tile = x.has("MT88") ? transposed_tile(x.raw(1, part)) : x.raw(1, part);
+    for (unsigned l = 0; l < kWarpSize; ++l) store(rows[l / 4], l % 4 * 4, tile[l]);
+  });
+}
+
 /// An mbarrier counts arrivals upwards in its upper word until they carry into the phase bit, then
 /// starts again from its lower word.
 std::uint64_t after_arrival(std::uint64_t barrier, isa::Arch arch) {
@@ -228,6 +258,8 @@ constexpr Operation kMemoryOperations[] = {
     {Opcode::sts, store_to<Space::shared>, kAccess},
     {Opcode::stl, store_to<Space::local>, kAccess},
     {Opcode::ldgsts, copy_to_shared, kAccess},
+    {Opcode::ldsm, load_tiles, "16 M88 MT88 2 4"},
+    {Opcode::stsm, store_tiles, "16 M88 MT88 2 4"},
     {Opcode::atom, atomic_in<Space::generic>, kAtomic},
     {Opcode::atomg, atomic_in<Space::generic>, kAtomic},
     {Opcode::red, atomic_in<Space::generic>, kAtomic},

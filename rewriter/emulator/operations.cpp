@@ -22,8 +22,9 @@ constexpr UniformTwin kUniformTwins[] = {
 const Operation* find_operation(Opcode opcode) {
   const auto* twin = std::ranges::find(kUniformTwins, opcode, &UniformTwin::uniform);
   if (twin != std::end(kUniformTwins)) opcode = twin->per_thread;
-  for (const auto table : {integer_operations(), float_operations(), conversion_operations(),
-                           memory_operations(), warp_operations(), control_operations()}) {
+  for (const auto table :
+       {integer_operations(), float_operations(), conversion_operations(), memory_operations(),
+        warp_operations(), tensor_operations(), control_operations()}) {
     const auto row = std::ranges::find(table, opcode, &Operation::opcode);
     if (row != table.end()) return &*row;
   }

@@ -42,6 +42,7 @@ std::span<const Operation> float_operations();
 std::span<const Operation> conversion_operations();
 std::span<const Operation> memory_operations();
 std::span<const Operation> warp_operations();
+std::span<const Operation> tensor_operations();
 std::span<const Operation> control_operations();
 
 /// Null if there is no row for the instruction, or the row lacks one of its modifiers.

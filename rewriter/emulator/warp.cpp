@@ -57,11 +57,22 @@ bool Warp::abandon_convergence(Mask awaited) {
            (convergence[each.barrier][first_lane(each.lanes)] & awaited) != 0;
   });
   if (path == paths.end()) return false;
-  release(lanes_where(waiting_at(Wait::convergence, path->barrier), [&](unsigned lane) {
-    const Lanes& partners = convergence[path->barrier];
-    return partners[lane] == partners[first_lane(path->lanes)];
-  }));
+  const Lanes& partners = convergence[path->barrier];
+  const Mask leaving = lanes_where(
+      waiting_at(Wait::convergence, path->barrier),
+      [&](unsigned lane) { return partners[lane] == partners[first_lane(path->lanes)]; });
+  // Or the last of the others would wait for them, perhaps with a lock that other warps spin on.
+  leave_convergence(path->barrier, leaving);
+  release(leaving);
   return true;
+}
+
+void Warp::leave_convergence(unsigned barrier, Mask leaving) {
+  Lanes& partners = convergence[barrier];
+  const Mask group = partners[first_lane(leaving)];
+  for_each_lane(group, [&](unsigned l) {
+    if (partners[l] == group) partners[l] = has_lane(leaving, l) ? 0 : group & ~leaving;
+  });
 }
 
 void Warp::release(Mask lanes) {

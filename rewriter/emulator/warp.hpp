@@ -29,6 +29,8 @@ struct Warp {
   bool release_complete_waits();
   /// Gives up a convergence with any of `awaited`, as the hardware may. False if none is waiting.
   bool abandon_convergence(Mask awaited);
+  /// Takes some lanes of one group out of a convergence barrier, as BREAK does.
+  void leave_convergence(unsigned barrier, Mask leaving);
   /// Ends the wait of the paths with these lanes, and joins those that stand at the same place.
   void release(Mask lanes);
   Mask waiting_at(Wait wait, unsigned barrier) const;

@@ -64,6 +64,25 @@ constexpr Distance kThroughUniform[] = {
     {any_of(uniform), any_of(uniform), 4, 4},
 };
 
+// What ptxas keeps beyond those. These hold for a predicate too, unless it is needed at issue.
+constexpr Distance kCompiled[] = {
+    {any_of(imad), any_of(imad_wide), 3, 2},
+    {kArithmetic | any_of(vote), any_of(imad_wide, fp16), 3, 3},
+    {kMultiplier, kMultiplier, 4, 4},
+    {any_of(alu, vote), any_of(alu), 4, 4},
+    {kArithmetic | any_of(vote), kArithmetic, 5, 5},
+    {kArithmetic | any_of(vote), any_of(fp64, fp16_mma), 6, 6},
+    {kArithmetic | any_of(vote), kMemory, 8, 5},
+    {kArithmetic | any_of(vote), kAnyPipe, 6, 4},
+    {any_of(fp64), any_of(fp64), 8, 6},
+    {any_of(fp64, fp16_mma), kAnyPipe, 6, 6},
+    {any_of(tensor), kArithmetic | kQueued, 10, 12},
+    {any_of(uniform_move), kAnyPipe, 2, 1},
+    {kAnyPipe, kAnyPipe, 2, 2},
+};
+
+constexpr Distance kCompiledAtIssue[] = {{kAnyPipe, kAnyPipe, 12, 13}};
+
 template <std::size_t kRows>
 unsigned look_up(const Distance (&table)[kRows], Arch arch, Pipe from, Pipe to) {
   for (const Distance& row : table) {
@@ -86,6 +105,23 @@ unsigned shortest_distance(Arch arch, const Effects& producer, const Effects& co
   }
   return shared.intersects(RegisterSet::all_general()) ? look_up(kThroughRegister, arch, from, to)
                                                        : look_up(kThroughUniform, arch, from, to);
+}
+
+unsigned shortest_compiled_distance(Arch arch, const Effects& producer, const Effects& consumer,
+                                    Word consumer_word, const RegisterSet& shared) {
+  const RegisterSet predicates = shared & RegisterSet::all_predicates();
+  const bool is_guard =
+      consumer.unit != Unit::uniform && shared.contains(Pred(kGuard.get(consumer_word)));
+  const bool decides =
+      !predicates.empty() && is_one_of(consumer.opcode, {Opcode::vote, Opcode::bra});
+  unsigned cycles = is_guard || decides
+                        ? look_up(kCompiledAtIssue, arch, producer.pipe, consumer.pipe)
+                        : look_up(kCompiled, arch, producer.pipe, consumer.pipe);
+  for (const RegisterSet& part : {predicates, shared - predicates}) {
+    if (!part.empty())
+      cycles = std::max(cycles, shortest_distance(arch, producer, consumer, consumer_word, part));
+  }
+  return cycles;
 }
 
 bool write_in_order(Pipe earlier, Pipe later) {

@@ -12,6 +12,9 @@ inline constexpr unsigned kLargestShortestDistance = 14;
 /// For the registers and predicates `shared`, which `producer` writes and `consumer` reads.
 unsigned shortest_distance(Arch arch, const Effects& producer, const Effects& consumer,
                            Word consumer_word, const RegisterSet& shared);
+/// The same without hand-assembled code: what ptxas keeps, and never less.
+unsigned shortest_compiled_distance(Arch arch, const Effects& producer, const Effects& consumer,
+                                    Word consumer_word, const RegisterSet& shared);
 
 /// Whether results of these pipes arrive in the order of issue, so that the scoreboard of the later
 /// instruction covers both.

@@ -10,6 +10,12 @@ namespace ffmafix::isa {
 /// numbers for both.
 enum class Latencies : std::uint8_t { volta, ampere };
 
+/// How a tensor core adds floating-point products.
+struct TensorSums {
+  unsigned products;       ///< of 16-bit factors that it adds before it rounds
+  unsigned fraction_bits;  ///< that it keeps of each, below the largest exponent
+};
+
 /// What differs between targets, apart from their instructions. A fact that a row leaves out is
 /// false or 0.
 struct TargetFacts {
@@ -48,6 +54,9 @@ struct TargetFacts {
   unsigned reserved_shared_bytes = 0;
   /// An mbarrier has a count of transactions below its count of arrivals.
   bool mbarrier_counts_transactions = false;
+
+  // Arithmetic
+  TensorSums tensor_sums;
 };
 
 inline constexpr TargetFacts kTargetFacts[] = {
@@ -58,7 +67,8 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .fp64_has_scoreboards = true,
      .tensor_has_scoreboards = true,
      .most_resident_warps = 16,
-     .variables_address_at = 0x50},
+     .variables_address_at = 0x50,
+     .tensor_sums = {4, 23}},
     {.arch = Arch::sm_75,
      .latencies = Latencies::volta,
      .fp32_interval = 2,
@@ -67,7 +77,8 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .tensor_has_scoreboards = true,
      .most_resident_warps = 8,
      .has_uniform_registers = true,
-     .variables_address_at = 0x50},
+     .variables_address_at = 0x50,
+     .tensor_sums = {8, 24}},
     {.arch = Arch::sm_80,
      .latencies = Latencies::ampere,
      .fp32_interval = 2,
@@ -76,7 +87,8 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .most_resident_warps = 16,
      .has_uniform_registers = true,
      .votes_into_predicates = true,
-     .variables_address_at = 0x50},
+     .variables_address_at = 0x50,
+     .tensor_sums = {8, 24}},
     {.arch = Arch::sm_86,
      .latencies = Latencies::ampere,
      .fp32_interval = 1,
@@ -85,7 +97,8 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .most_resident_warps = 12,
      .has_uniform_registers = true,
      .votes_into_predicates = true,
-     .variables_address_at = 0x50},
+     .variables_address_at = 0x50,
+     .tensor_sums = {8, 24}},
     {.arch = Arch::sm_89,
      .latencies = Latencies::ampere,
      .fp32_interval = 1,
@@ -94,7 +107,8 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .most_resident_warps = 12,
      .has_uniform_registers = true,
      .votes_into_predicates = true,
-     .variables_address_at = 0x50},
+     .variables_address_at = 0x50,
+     .tensor_sums = {8, 24}},
     {.arch = Arch::sm_90,
      .latencies = Latencies::ampere,
      .fp32_interval = 1,
@@ -108,7 +122,8 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .splits_branch_distance = true,
      .variables_address_at = 0xd0,
      .reserved_shared_bytes = 1024,
-     .mbarrier_counts_transactions = true},
+     .mbarrier_counts_transactions = true,
+     .tensor_sums = {16, 25}},
 };
 static_assert(std::ranges::equal(kTargetFacts, kArchs, {}, &TargetFacts::arch));
 

@@ -7,6 +7,7 @@
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/rewriting/emulation.hpp"
+#include "tests/support/rewriting/matrix_forms.hpp"
 #include "tests/support/rewriting/rewriting.hpp"
 
 namespace ffmafix::test {
@@ -65,6 +66,40 @@ TEST_P(Emulator, AgreesWithTheGpuOnFfmaInEverySetting) {
   std::ranges::transform(settings, names.begin(), &FfmaSetting::name);
   expect_no_complaints(names, kLimit, [&](std::size_t i) {
     const Bytes cubin = settings[i].apply_to(stock);
+    return bit_differences(gpu_output(cubin, launch), emulated_output(cubin, launch));
+  });
+}
+
+TEST_P(Emulator, AgreesWithTheGpuOnEveryMatrixForm) {
+  std::vector<MatrixForm> forms = matrix_forms();
+  std::erase_if(forms, [&](const MatrixForm& form) { return !form.exists_on(target_); });
+  if (forms.empty()) GTEST_SKIP() << target_ << " has none of them";
+  const Bytes cubin = compile(matrix_source());
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  std::vector<std::string> names;
+  for (const MatrixForm& form : forms) {
+    for (const char* elements : {" moderate", " extreme"})
+      names.push_back(form.kernel() + elements);
+  }
+  expect_no_complaints(names, kLimit, [&](std::size_t i) {
+    const MatrixForm& form = forms[i / 2];
+    const emulator::Launch launch = matrix_launch(form, 1024, Elements(i % 2));
+    const std::vector<float> expected = gpu_output(cubin, launch);
+    const std::string errors = matrix_errors(form, launch, buffer_of(expected).data);
+    return (errors.empty() ? "" : "on the GPU " + errors + "; ") +
+           bit_differences(expected, emulated_output(cubin, launch));
+  });
+}
+
+TEST_P(Emulator, AgreesWithTheGpuOnTheMovesOfTiles) {
+  const Source source = read_source(repository_path("tests/gpu/kernels/matrix_tiles.cu"));
+  if (!can_run(source)) GTEST_SKIP() << target_ << " has none of them";
+  const Bytes cubin = compile(source);
+  FFMAFIX_SKIP_WITHOUT_GPU();
+  const std::vector<std::string> names = {"move_tiles", "multiply_halves", "multiply_bytes"};
+  expect_no_complaints(names, kLimit, [&](std::size_t i) {
+    emulator::Launch launch = shared_kernel_launch(names[i], 1);
+    launch.block[0] = 32;
     return bit_differences(gpu_output(cubin, launch), emulated_output(cubin, launch));
   });
 }

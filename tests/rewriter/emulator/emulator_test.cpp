@@ -1,5 +1,6 @@
 #include <random>
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "rewriter/isa/parse.hpp"
@@ -133,6 +134,57 @@ TEST_F(Emulation, AThreadThatHoldsALockDoesNotWaitForThoseThatSpinOnIt) {
   EXPECT_EQ(elements_of<int>(must(emulator::emulate(cubin, launch)).arguments[0])[1], 8);
 }
 
+// This option moves the critical section behind the loop's convergence barrier.
+TEST_F(Emulation, NorDoesTheLastOfAWarpWaitForThoseThatWentOn) {
+  const Bytes cubin = compile({"locks", R"(// flags: -Ofc=min
+  extern "C" __global__ void count(volatile int* v) {
+    for (bool done = false; !done;) {
+      if (atomicCAS((int*)v, 0, 1) != 0) continue;
+      v[1] = v[1] + 1;
+      __threadfence();
+      atomicExch((int*)v, 0);
+      done = true;
+    }
+    __syncthreads();
+    v[2] = v[1];
+  })"});
+  const emulator::Launch launch = must(emulator::read_launch(
+      R"({"kernel": "count", "grid": 1, "block": 64, "max_instructions": 1000000,
+          "arguments": [{"type": "i32", "count": 3}]})"));
+  EXPECT_EQ(elements_of<int>(must(emulator::emulate(cubin, launch)).arguments[0])[2], 64);
+}
+
+TEST_F(Emulation, AddsTheDriversSharedMemoryWhereTheCubinLeavesItOut) {
+  const auto output_with = [&](std::vector<std::string> flags) {
+    const Build build{"sm_90", std::move(flags)};
+    return emulated_output(must(compile_cubin(toolkit_, shared_kernel("atomics"), build)),
+                           shared_kernel_launch("atomics", 1));
+  };
+  EXPECT_EQ(output_with({"-ewp"}), output_with({}));
+}
+
+TEST_F(Emulation, HoldsEachPairOfPipesToWhatPtxasKeeps) {
+  const std::tuple<const char*, const char*, unsigned> pairs[] = {
+      {"CS2R R6, SRZ", "MOV R4, R6", 2},
+      {"MOV R6, R0", "IMAD.WIDE R8, R0, R0, R6", 3},
+      {"MOV R6, R0", "REDUX UR4, R6", 4},
+      {"VOTE.ANY R6, PT, PT", "MOV R4, R6", 4},
+      {"VOTE.ANY R6, PT, PT", "FADD R4, R6, R6", 5},
+      {"VOTE.ANY P0, PT", "VOTE.ANY R4, PT, P0", 13},
+      {"IADD3 R6, P0, R0, R0, RZ", "DSETP.LT.AND P1, PT, R8, R8, P0", 6},
+      {"HFMA2.MMA R6, R0, R0, R0", "MUFU.RCP R8, R6", 6},
+      {"IMMA.8816.S8.S8 R6, R0.ROW, R0.COL, RZ", "MUFU.RCP R8, R6", 12},
+  };
+  for (const auto& [first, second, cycles] : pairs) {
+    const auto hazards_after = [&, producer = first, consumer = second](unsigned stall) {
+      return hazards_of(
+          fmt::format("[B------:R-:W-:Y:S{:02}] {} ; {} ;", stall, producer, consumer));
+    };
+    EXPECT_MENTIONS(hazards_after(cycles - 1), fmt::format("needs {}", cycles)) << second;
+    EXPECT_EQ(hazards_after(cycles), "");
+  }
+}
+
 TEST_F(Emulation, ReportsAReadBeforeItsStallCountAllows) {
   EXPECT_EQ(hazards_of("[B------:R-:W-:Y:S04] FMUL R5, R0, R0 ; FADD R4, R5, R0 ;"), "");
   EXPECT_EQ(hazards_of("[B------:R-:W-:Y:S03] FMUL R5, R0, R0 ; FADD R4, R5, R0 ;"),
@@ -158,6 +210,9 @@ TEST_F(Emulation, AWaitCoversEarlierInstructionsOfTheSameQueueOnly) {
       "[B------:R-:W0:Y:S04] MUFU.RCP R6, R0 ; [B0-----:R-:W-:Y:S04] MOV R4, R5 ;";
   EXPECT_EQ(hazards_of("MUFU.RSQ R5, R0 ;" + wait), "");
   EXPECT_MENTIONS(hazards_of("LDG.E R5, [R2.64] ;" + wait), "reads R5");
+  EXPECT_MENTIONS(hazards_of("S2R R5, SR_TID.Y ; [B------:R-:W0:Y:S04] S2R R6, SR_TID.X ;"
+                             "[B0-----:R-:W-:Y:S04] MOV R4, R5 ;"),
+                  "reads R5");
 }
 
 TEST_F(Emulation, StopsWhereACardWould) {
@@ -168,11 +223,14 @@ TEST_F(Emulation, StopsWhereACardWould) {
   EXPECT_MENTIONS(
       error_of("ISETP.LT.AND P0, PT, R0, 0x4, PT ; @P0 WARPSYNC 0xffffffff ; BAR.SYNC 0x0 ;"),
       "deadlock");
+  EXPECT_MENTIONS(
+      error_of("ISETP.LT.AND P0, PT, R0, 0x4, PT ; @P0 HMMA.1688.F32 R4, R8, R10, R4 ;"),
+      "needs a whole warp");
 }
 
 TEST_F(Emulation, RefusesAnInstructionThatItLacksByName) {
-  EXPECT_MENTIONS(error_of("HMMA.16816.F32 R4, R8, R12, R4 ;"),
-                  "lacks the instruction HMMA.16816.F32");
+  EXPECT_MENTIONS(error_of("IMMA.8832.S4.S4 R4, R8.ROW, R12.COL, R4 ;"),
+                  "lacks the instruction IMMA.8832.S4.S4");
   EXPECT_MENTIONS(error_of("PRMT.F4E R4, R0, R0, R0 ;"), "lacks the instruction PRMT.F4E");
 }
 
