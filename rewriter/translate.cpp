@@ -14,6 +14,7 @@
 #include "rewriter/passes/split_ffma.hpp"
 #include "rewriter/promises.hpp"
 #include "rewriter/support/parallel.hpp"
+#include "rewriter/written_fmas.hpp"
 
 namespace ffmafix {
 namespace {
@@ -29,6 +30,7 @@ struct Job {
   Mode mode = Mode::safe;
   Loss earlier_loss = Loss::none;
   check::Promise promise;  ///< known once the function is lifted
+  const WrittenFmas* written = nullptr;
 };
 
 struct Decision {
@@ -75,8 +77,10 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
   Decision decision;
   if (job.rules.has(Rule::ffma)) {
     // Mode split only needs them for the mark of its loss.
-    const auto sensitive =
+    auto sensitive =
         job.mode == Mode::exact ? analysis::Sensitivity{} : sensitive_ffmas_of(function);
+    if (job.mode == Mode::safe || job.mode == Mode::throttled)
+      add_written_fmas(function, *job.written, sensitive, report);
     job.promise = promise_of(job.mode, sensitive);
     decision = decide(function, job.mode, sensitive, report);
   }
@@ -99,12 +103,14 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
     FFMAFIX_CHECK(passes::make_ffma_exact(function, with_fate(Fate::exact)));
   }
   if (is_unscheduled) passes::drain_new_code(function);
-  const bool keeps_some = replaced_ffmas != 0 && replaced_ffmas != report.found[Rule::ffma];
+  // Only the mark tells a later rewrite that a kept FFMA was written.
+  const bool keeps_some = (replaced_ffmas != 0 || report.ffma_written != 0) &&
+                          replaced_ffmas != report.found[Rule::ffma];
   if (keeps_some) passes::mark_kept_ffmas(function);
   if (keeps_some || decision.loss != Loss::none) {
     passes::mark_loss(function, std::max(job.earlier_loss, decision.loss));
   }
-  return replaces_dp4a || replaced_ffmas != 0;
+  return replaces_dp4a || replaced_ffmas != 0 || keeps_some;
 }
 
 /// New code for one section, or nothing if it stays as it is.
@@ -170,7 +176,8 @@ std::optional<Error> note_if_untested(ToolkitRelease toolkit) {
 
 }  // namespace
 
-Result<Translation> translate(ByteView bytes, const Policy& given, unsigned threads) {
+Result<Translation> translate(ByteView bytes, const Policy& given, unsigned threads,
+                              const WrittenFmas& written) {
   FFMAFIX_TRY(cubin::Cubin file, cubin::read(bytes));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   CubinReport report{.architecture = target.name()};
@@ -185,6 +192,7 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
 
   FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
   FFMAFIX_TRY(std::vector<Job> jobs, plan_jobs(module, policy, report.shortfalls));
+  for (Job& job : jobs) job.written = &written;
   FFMAFIX_TRY(ir::NewCode new_code, translate_sections(module, jobs, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
   report.untested_toolkit = note_if_untested(module.toolkit);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct KernelReport {
   /// The FFMAs that were found and are not left.
   unsigned ffma_split = 0;
   unsigned ffma_exact = 0;
+  /// Those that are known to be written as FMAs, and how many of them were split as links.
+  unsigned ffma_written = 0;
+  unsigned ffma_written_split = 0;
   unsigned registers_before = 0;
   unsigned registers_after = 0;
   unsigned code_bytes_before = 0;
@@ -52,8 +56,18 @@ struct Translation {
   CubinReport report;
 };
 
+/// The FFMAs that the programmer wrote as FMAs, which only a build can know. `safe` and `throttled`
+/// keep their single rounding.
+struct WrittenFmas {
+  using Offsets = std::map<std::string, std::vector<std::uint32_t>, std::less<>>;
+
+  Offsets offsets;           ///< by function
+  bool splits_links = true;  ///< of sums and polynomials
+};
+
 /// Rewrites one cubin. Deterministic, idempotent, and safe to call from several threads at once.
 /// Its kernels are shared among at most `threads`. The caller names the file in an error.
-Result<Translation> translate(ByteView cubin, const Policy& policy, unsigned threads = 1);
+Result<Translation> translate(ByteView cubin, const Policy& policy, unsigned threads = 1,
+                              const WrittenFmas& written = {});
 
 }  // namespace ffmafix

@@ -13,7 +13,7 @@ endif()
 # name, and sets `result` to the options for those that have a value.
 function(_ffmafix_options result)
   set(options "")
-  foreach(name IN ITEMS mode card rules exact allow-arch keep-ptx strict report)
+  foreach(name IN ITEMS mode card rules exact allow-arch written-fma keep-ptx strict report)
     string(MAKE_C_IDENTIFIER "FFMAFIX_${name}" variable)
     string(TOUPPER "${variable}" variable)
     if(NOT DEFINED ${variable})

@@ -17,6 +17,7 @@ ffmafix_scope = $(call ffmafix_option,$(1)card,$(FFMAFIX_CARD)) \
 
 override NVCC = $(strip $(ffmafix_bin)ffmafix-nvcc $(call ffmafix_scope,ffmafix-) \
                         $(call ffmafix_option,ffmafix-mode,$(FFMAFIX_MODE)) \
+                        $(call ffmafix_option,ffmafix-written-fma,$(FFMAFIX_WRITTEN_FMA)) \
                         $(call ffmafix_option,ffmafix-exact,$(FFMAFIX_EXACT)))
 
 # A recipe line for after a link, which fails on any FFMA:  $(FFMAFIX_AUDIT) $@

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "rewriter/analysis/value_walk.hpp"
@@ -83,6 +84,26 @@ struct Case {
   }
 };
 
+/// The same, though the operands have been through memory or are scaled by powers of two.
+bool undoes_copied_product(const Case& site, const Values& values) {
+  const Value& addend = values[values.unscaled(site.id.c)];
+  const Product product{values.unscaled(addend.products[0].a),
+                        values.unscaled(addend.products[0].b)};
+  const bool is_rounded_product =
+      addend.is_product || (addend.is_choice && !addend.products[0].fused);
+  return is_rounded_product && product.a != 0 &&
+         product.is(values.unscaled(site.id.a), values.unscaled(site.id.b));
+}
+
+/// (magic + n) * scale - magic * scale, which converts and scales a small integer n.
+bool removes_scaled_magic(const Case& site, const Values& values) {
+  const auto scales_magic = [&](ValueId magic, ValueId scale) {
+    return values[magic].magic && (scale == site.id.a || scale == site.id.b);
+  };
+  const auto [x, y, fused] = site.c.products[0];
+  return site.c.is_product && (scales_magic(x, y) || scales_magic(y, x));
+}
+
 /// `factor` was computed from the addend and `other`, and multiplying back nearly gives the addend.
 bool multiplies_back(const Case& site, const Value& factor, const Value& other,
                      const Values& values) {
@@ -103,8 +124,8 @@ bool multiplies_back(const Case& site, const Value& factor, const Value& other,
 std::string_view reason_for(const Case& site, const Values& values) {
   const auto& [ffma, id, a, b, c, self_contained] = site;
   if (ffma.mode.rounding != isa::Rounding::nearest) return "directed-rounding";
-  if (c.magic) return "magic-number";
-  if (site.undoes_own_product()) return "product-error";
+  if (c.magic || removes_scaled_magic(site, values)) return "magic-number";
+  if (site.undoes_own_product() || undoes_copied_product(site, values)) return "product-error";
   if (multiplies_back(site, a, b, values) || multiplies_back(site, b, a, values)) return "residual";
   if ((a.constant && b.constant && c.constant) || (a.folded && b.folded && c.folded))
     return "folded-operands";
@@ -127,14 +148,14 @@ class Classifier {
     const bool self_contained = may_lie_within(c, a.may_use | b.may_use, values);
     const Case site{isa::decode_fp32(instruction.word), id, a, b, c, self_contained};
     const std::string_view reason = reason_for(site, values);
-    if (reason == "product-error") compensated.insert(id.c);
+    if (reason == "product-error") compensated.insert(values.unscaled(id.c));
 
     Expression expression(Expression::Kind::ffma);
     expression.add(std::min(id.a, id.b)).add(std::max(id.a, id.b)).add(id.c);
     const std::uint64_t operands = expression.hash();
     expression.add(subtracts(site.ffma)).add(reason.empty());
     const ValueId result = values.numbered(expression, [&] { return add_result(site, reason); });
-    verdicts[*instruction.origin] = {reason, id.c, result, operands};
+    verdicts[*instruction.origin] = {reason, id.c, result, operands, site.ffma.c.negate};
     return result;
   }
 
@@ -142,6 +163,7 @@ class Classifier {
     std::string_view reason;
     ValueId addend, result;
     std::uint64_t operands;  ///< the same for each copy of a computation, whatever its signs
+    bool negates_addend;
   };
 
   Values values;
@@ -192,15 +214,36 @@ std::vector<bool> find_cancelled(const Values& values) {
   return cancelled;
 }
 
+/// A sum of two values, the lesser id first, and whether it is their difference.
+using Sum = std::tuple<ValueId, ValueId, bool>;
+
+/// The sums of a constant and a value that is not.
+std::set<Sum> sums_with_constants(const Values& values) {
+  std::set<Sum> sums;
+  for (ValueId id = 0; id < values.size(); ++id) {
+    const Value& value = values[id];
+    const auto [first, none, second] = value.operands;
+    if (value.is_sum && values[first].constant != values[second].constant)
+      sums.emplace(std::min(first, second), std::max(first, second), value.subtracts);
+  }
+  return sums;
+}
+
 /// The reason of each FFMA that the walk reaches; empty for ordinary arithmetic. Copies of one
 /// computation share it, or one variable would get two values.
 std::map<ir::Origin, std::string_view> classify(const ir::Function& function) {
   Classifier classifier(function);
   follow_values(function, classifier.values, std::ref(classifier));
   const std::vector<bool> cancelled = find_cancelled(classifier.values);
+  const std::set<Sum> sums = sums_with_constants(classifier.values);
   std::unordered_map<std::uint64_t, std::string_view> by_operands;
   for (auto& [origin, verdict] : classifier.verdicts) {
-    if (classifier.compensated.contains(verdict.addend)) verdict.reason = "product-error";
+    if (classifier.compensated.contains(classifier.values.unscaled(verdict.addend)))
+      verdict.reason = "product-error";
+    // A constant that is added and subtracted again serves to round, whatever its value.
+    if (verdict.reason.empty() &&
+        sums.contains({verdict.addend, verdict.result, !verdict.negates_addend}))
+      verdict.reason = "magic-number";
     if (verdict.reason.empty() && cancelled[verdict.result]) verdict.reason = "cancellation";
     if (!verdict.reason.empty()) by_operands.emplace(verdict.operands, verdict.reason);
   }

@@ -27,6 +27,9 @@ constexpr std::size_t kMostSlotsWithShared = 512;
 constexpr isa::Field kConvertedFormat{84, 2};
 constexpr unsigned kFp64Format = 3;
 
+constexpr isa::Field kAddressOffset{40, 24}, kAccessSize{73, 3};
+constexpr unsigned kWordSize = 4;  // each size after it is twice as large
+
 template <class Visit>
 void for_each_data_register(const RegisterSet& set, Visit visit) {
   set.for_each_place([&](Place place) {
@@ -130,6 +133,23 @@ class ValueWalk {
     }
   }
 
+  /// After `run`: leads each value that a loop carries to what the loop makes of it.
+  void close_loops() {
+    for (const Loop& loop : loops_) {
+      const Footprint& changed = changes_.at(loop.header);
+      for (const BlockIndex latch : loop.latches) {
+        const Storage& latest = *at_exit_[latch];
+        for_each_data_register(changed.written, [&](Place place) {
+          values_.close_loop(loop.at_header.registers[place], latest.registers[place]);
+        });
+        for (const auto& [slot, stored] : loop.at_header.slots) {
+          if (changed.stored.contains(slot) && latest.slots.contains(slot))
+            values_.close_loop(stored.value, latest.slots.at(slot).value);
+        }
+      }
+    }
+  }
+
  private:
   struct Loop {
     BlockIndex header;
@@ -171,7 +191,7 @@ class ValueWalk {
       return values_.either(a, b);
     Value quick = values_[a];
     quick.operands = {a};
-    quick.approximate = quick.subtracts = quick.is_choice = quick.is_carried = false;
+    quick.approximate = quick.subtracts = quick.is_choice = quick.is_carried = quick.is_sum = false;
     return values_.add(quick);
   }
 
@@ -258,8 +278,12 @@ class ValueWalk {
   void step(const ir::Instruction& instruction) {
     guard_ = isa::guard_of(instruction.word);
     const RegisterSet& writes = instruction.effects.writes;
-    if (const auto access = slot_access_of(instruction)) {
+    const auto access = slot_access_of(instruction);
+    // Other threads write shared memory too, so it holds slots only where ptxas spills to it.
+    if (access && (!access->is_shared || function_.resources.has_shared_scratch)) {
       follow_slot_access(*access);
+    } else if (is_one_of(instruction.effects.opcode, {Opcode::stg, Opcode::sts, Opcode::st})) {
+      follow_store(instruction);
     } else {
       results_.clear();
       for_each_data_register(writes, [&](Place place) {
@@ -294,12 +318,31 @@ class ValueWalk {
     }
   }
 
+  Expression address_of(const ir::Instruction& access, unsigned word) {
+    Expression address(Expression::Kind::address);
+    address.add(is_one_of(access.effects.opcode, {Opcode::lds, Opcode::sts}));
+    address.add(read(Reg(isa::kSourceA.get(access.word))));
+    for_each_data_register(access.effects.reads, [&](Place place) {
+      if (place >= RegisterSet::kUniform) address.add(read(place));
+    });
+    return address.add(kAddressOffset.get(access.word) + 4 * word);
+  }
+
+  void follow_store(const ir::Instruction& store) {
+    const unsigned size = kAccessSize.get(store.word), data = isa::kWideRegister.get(store.word);
+    const unsigned words = size < kWordSize ? 0 : 1U << (size - kWordSize);
+    for (unsigned word = 0; word < words && data + word < number(Reg::zero); ++word)
+      values_.store(address_of(store, word), read(data + word));
+  }
+
   /// What goes into the `word`th register of an instruction's destination.
   ValueId result_of(const ir::Instruction& instruction, unsigned word) {
     const isa::Effects& effects = instruction.effects;
     const Opcode opcode = effects.opcode;
     if (effects.unit == isa::Unit::fp32) return fp32_result(instruction);
     if (const auto moved = isa::moved_value(instruction.word)) return read(*moved);
+    if (is_one_of(opcode, {Opcode::ldg, Opcode::lds, Opcode::ld}))
+      return values_.load(address_of(instruction, word));
     const isa::Sources sources = isa::sources_of(instruction.word);
     // IMAD.U32 is how a value leaves a uniform register.
     if (opcode == Opcode::imad && sources.a.is(Reg::zero) &&
@@ -399,8 +442,13 @@ class ValueWalk {
     value.subtracts = !multiplies && operands.a.negate != operands.c.negate;
     if (multiplies) {
       value.products[0] = {first, second};
+      value.is_product = true;
       value.quotient = x.quotient || y.quotient;
+      if (x.is_power_of_two || y.is_power_of_two)
+        value.copy_of = values_.unscaled(x.is_power_of_two ? second : first);
     } else {
+      value.is_sum = true;
+      if (first == second && !value.subtracts) value.copy_of = values_.unscaled(first);
       value.products = {x.products[x.products[0].a == 0], y.products[y.products[0].a == 0]};
       value.approximate |= x.magic || y.magic || operands.mode.rounding != isa::Rounding::nearest;
     }
@@ -427,7 +475,8 @@ class ValueWalk {
 
 }  // namespace
 
-void follow_values(const ir::Function& function, Values& values, const FfmaVisitor& visit) {
+void follow_values(const ir::Function& function, Values& values, const FfmaVisitor& visit,
+                   Loops loops) {
   const std::vector<ir::Edges> graph = ir::control_flow(function);
   Footprints footprints(function, graph);
   LoopChanges changes;
@@ -443,7 +492,9 @@ void follow_values(const ir::Function& function, Values& values, const FfmaVisit
     survey.run(with_loops);
     survey.drop_restored();
   }
-  ValueWalk(function, graph, footprints, changes, values, visit).run(order);
+  ValueWalk walk(function, graph, footprints, changes, values, visit);
+  walk.run(order);
+  if (loops == Loops::closed) walk.close_loops();
 }
 
 bool is_runtime_routine(std::string_view name) {

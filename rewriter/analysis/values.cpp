@@ -58,6 +58,7 @@ ValueId Values::constant(const isa::Source& source, unsigned word) {
     const ValueId id = numbered(Expression(Expression::Kind::literal).add(bits), [&] {
       Value value = kLiteral;
       value.magic = is_magic(bits);
+      value.is_power_of_two = bits != 0 && (bits & 0x7fffff) == 0;
       return add(value);
     });
     values_[id].seen_negative |= source.value() < 0;
@@ -70,6 +71,17 @@ ValueId Values::constant(const isa::Source& source, unsigned word) {
   return numbered(place, [&] {
     return bank == kLiteralPoolBank ? add(kLiteral) : add_input({.constant = true});
   });
+}
+
+ValueId Values::load(const Expression& address) {
+  const ValueId seen = entry_for(address.hash()).id;
+  if (seen == kNoValue) return numbered(address, [&] { return add_input(); });
+  return add_input({.magic = values_[seen].magic, .copy_of = unscaled(seen)});
+}
+
+void Values::store(const Expression& address, ValueId id) {
+  numbered(address, [&] { return id; });
+  entry_for(address.hash()).id = id;
 }
 
 ValueId Values::either(ValueId a, ValueId b) {
@@ -109,6 +121,12 @@ ValueId Values::carried(ValueId initial) {
   value.magic = before.magic;
   value.quotient = before.quotient;
   return before.literal ? add_input(value) : add(value);
+}
+
+void Values::close_loop(ValueId carried, ValueId latest) {
+  if (const ValueId known = values_[carried].operands[1]; known != 0)
+    latest = add({.is_choice = true, .operands = {known, latest}});
+  values_[carried].operands[1] = latest;
 }
 
 ValueId Values::before_loops(ValueId id) const {

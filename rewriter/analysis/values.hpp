@@ -41,10 +41,15 @@ struct Value {
   bool horner = false;         ///< a partial result of a polynomial with constant coefficients
   bool from_fp64 = false;
   bool after_ffma = false;
+  bool is_power_of_two = false;
+  bool is_product = false;  ///< is the rounded product `products[0]`
+  bool is_sum = false;      ///< of the first and the third operand
   bool subtracts = false;   ///< is the product of the first two operands, minus the third
   bool is_choice = false;   ///< is one of the first two operands
-  bool is_carried = false;  ///< is the first operand, or what a loop has made of it
+  bool is_carried = false;  ///< is the first operand, or the second, from a loop's end
   ValueId variable = 0;     ///< of the polynomial
+  /// An earlier value that it may be, or be a power of two times; else 0. See `Values::unscaled`.
+  ValueId copy_of = 0;
   std::array<ValueId, 3> operands{};
 
   /// Inherits what a result does from a further operand.
@@ -78,6 +83,7 @@ class Expression {
   enum class Kind : std::uint8_t {
     literal,
     constant_memory,
+    address,
     choice,
     fmul,
     fadd,
@@ -123,10 +129,18 @@ class Values {
 
   /// An immediate, or the word of constant memory that lies `word` after the one in `source`.
   ValueId constant(const isa::Source& source, unsigned word = 0);
+  /// A load gives a new input, since another thread or pointer may have written there. But it may
+  /// be a copy of what was last seen at `address`.
+  ValueId load(const Expression& address);
+  void store(const Expression& address, ValueId id);
+  /// The first of the values that `id` may be a reload of, or a multiple of by a power of two.
+  ValueId unscaled(ValueId id) const { return values_[id].copy_of != 0 ? values_[id].copy_of : id; }
   /// What a select gives, or a register holds where two paths meet.
   ValueId either(ValueId a, ValueId b);
   /// What a register holds in a loop that changes it.
   ValueId carried(ValueId initial);
+  /// Records a value that `carried` takes in the loop's next round.
+  void close_loop(ValueId carried, ValueId latest);
   /// Whether `latest` is `carried` or the value that it began with, on every path.
   bool restores(ValueId latest, ValueId carried, unsigned choices = 4) const;
 

@@ -18,6 +18,7 @@ inline constexpr std::uint8_t kParameterInfo = 0x17;
 inline constexpr std::uint8_t kRegisterCap = 0x1b;
 inline constexpr std::uint8_t kMaxStackSize = 0x23;
 inline constexpr std::uint8_t kRegisterCount = 0x2f;
+inline constexpr std::uint8_t kSharedScratch = 0x32;
 inline constexpr std::uint8_t kBranchTargets = 0x34;
 inline constexpr std::uint8_t kToolkitVersion = 0x37;
 inline constexpr std::uint8_t kSanitize = 0x5c;

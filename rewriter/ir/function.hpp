@@ -42,9 +42,10 @@ struct Block {
 
 struct Resources {
   unsigned register_count = 0;
-  unsigned register_cap = 255;  ///< from -maxrregcount, __maxnreg__ or the launch bounds
-  unsigned max_threads = 1024;  ///< in a block, from the launch bounds
-  unsigned added_stack = 0;     ///< bytes that spills take below the original frames
+  unsigned register_cap = 255;      ///< from -maxrregcount, __maxnreg__ or the launch bounds
+  unsigned max_threads = 1024;      ///< in a block, from the launch bounds
+  unsigned added_stack = 0;         ///< bytes that spills take below the original frames
+  bool has_shared_scratch = false;  ///< shared memory that ptxas may spill to
 };
 
 enum class Linkage : std::uint8_t {

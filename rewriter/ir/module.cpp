@@ -42,6 +42,7 @@ void index_resource(Module& module, std::uint32_t info, const cubin::Attribute& 
 }
 
 void read_limit(Resources& resources, const cubin::Attribute& record) {
+  resources.has_shared_scratch |= record.code == attribute::kSharedScratch;
   if (record.code == attribute::kRegisterCap && record.value != 0) {
     resources.register_cap = std::min<unsigned>(resources.register_cap, record.value);
   }

@@ -41,6 +41,8 @@ Json kernel_json(const KernelReport& kernel) {
     if (row.rule == Rule::ffma) {
       json["ffma_split"] = kernel.ffma_split;
       json["ffma_exact"] = kernel.ffma_exact;
+      json["ffma_written"] = kernel.ffma_written;
+      json["ffma_written_split"] = kernel.ffma_written_split;
     }
     json[name + "_left"] = kernel.left[row.rule];
   }

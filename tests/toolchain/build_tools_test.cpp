@@ -70,7 +70,9 @@ TEST_F(Installed, TheToolchainFileChainsAndRebuildsWhenASettingChanges) {
             "cmake --build 'b 1'"));
   EXPECT_EQ(contents("b 1/polynomial"), "compute_80 sm_80 sm_80:FFMA");
   EXPECT_EQ(contents("b 1/hand.cubin"), "sm_80:FFMA");
-  EXPECT_TRUE(contains(sh("cmake 'b 1' -DFFMAFIX_MODE=fast").err, "unknown mode 'fast'"));
+  EXPECT_TRUE(contains(sh("cmake 'b 1' -DFFMAFIX_WRITTEN_FMA=on").err, "auto, exact or split"));
+  EXPECT_TRUE(contains(sh("cmake 'b 1' -DFFMAFIX_WRITTEN_FMA= -DFFMAFIX_MODE=fast").err,
+                       "unknown mode 'fast'"));
 }
 
 TEST_F(Installed, TheToolchainFileCoversFindCuda) {

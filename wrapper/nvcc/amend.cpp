@@ -45,6 +45,9 @@ bool writes_cubin(const Step& step) {
   return !step.has("-emit-ptx") && !step.index_of_prefix("--gen-host-linker-script");
 }
 
+/// "80" for "sm_80" or "compute_80".
+std::string target_in(const std::string& name) { return name.substr(name.find('_') + 1); }
+
 /// Notes the PTX and IR that are themselves the output, as with -ptx, -tilebc, -optix-ir and
 /// -ltoir.
 void note_uncompiled_outputs(Amended& plan, const Policy& policy) {
@@ -56,7 +59,7 @@ void note_uncompiled_outputs(Amended& plan, const Policy& policy) {
     if (!step.output() || (step.role != Role::cicc && !step.has("-emit-ptx"))) continue;
     const auto index = step.index_after("-arch");
     const std::string name = index ? step.words[*index].value : step.after_prefix("--arch=");
-    const std::string target = name.substr(name.find('_') + 1);
+    const std::string target = target_in(name);
     plan.kept_ptx.push_back({step.output()->value, "compute_" + target});
     if (is_dangerous_ptx(policy, target)) plan.uncompiled.push_back(plan.kept_ptx.back());
   }
@@ -67,6 +70,14 @@ std::string original_name(const std::string& cubin) {
   const std::string_view suffix = ".cubin";
   return cubin.substr(0, cubin.size() - (cubin.ends_with(suffix) ? suffix.size() : 0)) +
          ".orig.cubin";
+}
+
+/// Whether code for `target` gets a mode that tells written FMAs from others.
+bool heeds_written_fmas(const Request& request, const std::string& target) {
+  if (written_fma_of(request.arguments.settings) == WrittenFma::split) return false;
+  const CubinPolicy policy = for_architecture(request.policy, sm_of(target));
+  return policy.treatment == Treatment::rewrite && policy.rules.has(Rule::ffma) &&
+         (policy.mode == Mode::safe || policy.mode == Mode::throttled);
 }
 
 /// Builds the final steps in order.
@@ -92,13 +103,19 @@ class Inserter {
       steps_.push_back(make_removal(original_name(step.words[0].value)));
     }
     if (const Word* output = step.output()) generated_.insert(output->value);
-    steps_.push_back(std::move(step));
+    steps_.push_back(step);
+    if (step.role == Role::cicc && step.output()) note_compilation(step);
     return {};
   }
 
   std::vector<Step> finish() { return std::move(steps_); }
 
  private:
+  struct Compilation {
+    Step cicc;
+    std::optional<Word> marked_ptx;
+  };
+
   void add_own_step(Role role, std::string_view name, const Words& operands) {
     Words words = {literal(request_.own_program),
                    literal(fmt::format("{}step={}", kOwnPrefix, name))};
@@ -109,8 +126,50 @@ class Inserter {
     steps_.push_back(make_command(role, std::move(words)));
   }
 
-  void add_rewrite(const Word& from, const Word& to) {
-    add_own_step(Role::rewrite, "rewrite", {from, to});
+  /// Under -G every FFMA keeps its single rounding anyway.
+  void note_compilation(const Step& cicc) {
+    const auto architecture = cicc.index_after("-arch");
+    if (cicc.has("-g") || !architecture) return;
+    Compilation& compilation = compilations_[cicc.output()->value] = {cicc};
+    // No ptxas follows LTO IR, so the step only warns.
+    if (cicc.has("-lto") &&
+        heeds_written_fmas(request_, target_in(cicc.words[*architecture].value)))
+      add_mark(compilation);
+  }
+
+  /// Never among the kept files, which are nvcc's.
+  Word marked_file(const Word& original) const {
+    return double_quoted(request_.scratch / fmt::format("tmpxft_ffmafix-{}_marked.{}",
+                                                        steps_.size(), plain_name(original.value)));
+  }
+
+  void add_mark(Compilation& compilation) {
+    Step cicc = compilation.cicc;
+    // CMake takes each `-arch compute_NN` in a printed plan for one more architecture.
+    Word& architecture = cicc.words[*cicc.index_after("-arch")];
+    architecture = double_quoted(architecture.value);
+    compilation.marked_ptx = marked_file(*cicc.output());
+    add_own_step(Role::mark, "mark",
+                 {literal(join_words(cicc.words)), *cicc.output(), *compilation.marked_ptx});
+  }
+
+  /// Returns the cubin in which the written FMAs are marked, if `ptxas` assembles a source's PTX.
+  std::optional<Word> add_marked_build(const Step& ptxas, const Word& cubin) {
+    const auto ptx = std::ranges::find_if(
+        ptxas.words, [&](const Word& word) { return compilations_.contains(word.value); });
+    if (ptx == ptxas.words.end() ||
+        !heeds_written_fmas(request_, target_in(ptxas.after_prefix("-arch="))))
+      return std::nullopt;
+    Compilation& compilation = compilations_[ptx->value];
+    if (!compilation.marked_ptx) add_mark(compilation);
+    const Word marked = marked_file(cubin);
+    add_own_step(Role::assemble_marked, "assemble",
+                 {literal(ptxas.text), *compilation.marked_ptx, marked});
+    return marked;
+  }
+
+  void add_rewrite(const Word& from, const Word& to, const std::optional<Word>& marked = {}) {
+    add_own_step(Role::rewrite, "rewrite", marked ? Words{*marked, from, to} : Words{from, to});
     generated_.insert(to.value);
   }
 
@@ -122,8 +181,10 @@ class Inserter {
                                             ? original_name(cubin.value)
                                             : intermediate_path(request_, steps_.size(), name));
     output = original;
-    steps_.push_back(make_command(step.role, std::move(step.words)));
-    add_rewrite(original, cubin);
+    step = make_command(step.role, std::move(step.words));
+    steps_.push_back(step);
+    add_rewrite(original, cubin,
+                step.role == Role::ptxas ? add_marked_build(step, cubin) : std::nullopt);
   }
 
   /// A cubin that no step made is the user's, and is embedded through a rewritten copy.
@@ -166,7 +227,8 @@ class Inserter {
   const Request& request_;
   std::vector<Step> steps_;
   std::set<std::string> generated_;
-  std::map<std::string, Word> unpruned_;  ///< by the name of its pruned copy
+  std::map<std::string, Compilation> compilations_;  ///< by its PTX
+  std::map<std::string, Word> unpruned_;             ///< by the name of its pruned copy
 };
 
 /// Makes the scratch folder part of the plan, so that a printed plan works after we have gone.

@@ -27,7 +27,8 @@ struct Amended {
 
 /// Turns nvcc's plan into ours, and runs nothing. Each cubin is written under another name and
 /// reaches its own through a rewrite step, so a tool that skips our steps fails instead of yielding
-/// FFMA. Embedded PTX gives way to cubins, and an audit precedes the host link.
+/// FFMA. Embedded PTX gives way to cubins, a marked copy of each source is built to show
+/// its written FMAs, and an audit precedes the host link.
 Result<Amended> amend(std::vector<Step> steps, const Request& request);
 
 }  // namespace ffmafix::nvcc

@@ -175,7 +175,7 @@ Result<Arguments> read_arguments(const std::vector<std::string>& command_line,
   FFMAFIX_CHECK(reader.read_variable("NVCC_APPEND_FLAGS"));
   for (const Word& word : kept) arguments.for_nvcc.push_back(word.value);
   arguments.settings = with_environment(with_environment(arguments.settings), kWrapperOptions);
-  FFMAFIX_CHECK(check_switches(arguments.settings));
+  FFMAFIX_CHECK(check_values(arguments.settings));
   return arguments;
 }
 

@@ -4,6 +4,7 @@
 
 #include "rewriter/support/file.hpp"
 #include "rewriter/support/parallel.hpp"
+#include "rewriter/written_fmas.hpp"
 #include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/plan.hpp"
 
@@ -28,33 +29,42 @@ Failure unused_substitute(const Substitute& substitute) {
                  substitute.file);
 }
 
-CubinRewriter::CubinRewriter(Policy policy, std::vector<Substitute> substitutes,
-                             std::size_t step_count)
+CubinRewriter::CubinRewriter(Policy policy, WrittenFma written_fma,
+                             std::vector<Substitute> substitutes, std::size_t step_count)
     : policy_(std::move(policy)),
+      written_fma_(written_fma),
       substitutes_(std::move(substitutes)),
       used_(substitutes_.size()),
       steps_left_(step_count) {}
 
-Result<ReportedCubin> CubinRewriter::rewrite(const std::string& from, const std::string& to) {
+Result<ReportedCubin> CubinRewriter::rewrite(std::span<const std::string> files) {
+  const std::string &from = files.end()[-2], &to = files.back();
   FFMAFIX_TRY(const Bytes generated, read_file(from));
   FFMAFIX_TRY(const Substitute* substitute, substitute_for(generated));
   const bool is_given = !from.ends_with(".orig.cubin");
   const std::string name = substitute ? substitute->file : is_given ? from : plain_name(to);
-  Result<Translation> translation =
-      translate(substitute ? substitute->cubin : generated, policy_, usable_cores());
+  const Bytes& cubin = substitute ? substitute->cubin : generated;
+  FFMAFIX_TRY(const Bytes marked, files.size() > 2 ? read_file(files[0]) : Bytes{});
+  WrittenFmas written{.splits_links = written_fma_ == WrittenFma::automatic};
+  if (!marked.empty()) {
+    FFMAFIX_TRY(written.offsets, locate_written_fmas(cubin, generated, marked));
+  }
+  Result<Translation> translation = translate(cubin, policy_, usable_cores(), written);
   if (!translation) return in_file(translation.error(), name);
   FFMAFIX_CHECK(write_file(to, translation->cubin));
   warn_of(translation->report, name);
   return ReportedCubin{name, std::move(translation->report)};
 }
 
+void CubinRewriter::warn(const Error& warning) {
+  const std::lock_guard lock(mutex_);
+  if (warned_.insert(warning.cause).second) print_problem("warning", warning);
+}
+
 void CubinRewriter::warn_of(const CubinReport& report, const std::string& file) {
   std::vector<Error> warnings = report.shortfalls.messages();
   if (report.untested_toolkit) warnings.push_back(*report.untested_toolkit);
-  const std::lock_guard lock(mutex_);
-  for (const Error& error : warnings) {
-    if (warned_.insert(error.cause).second) print_problem("warning", in_file(error, file).value());
-  }
+  for (const Error& error : warnings) warn(in_file(error, file).value());
 }
 
 Result<const Substitute*> CubinRewriter::substitute_for(ByteView generated) {

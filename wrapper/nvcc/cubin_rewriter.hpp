@@ -7,6 +7,7 @@
 
 #include "rewriter/files/rewrite_report.hpp"
 #include "rewriter/policy/settings.hpp"
+#include "wrapper/nvcc/options.hpp"
 #include "wrapper/nvcc/substitute.hpp"
 
 namespace ffmafix::nvcc {
@@ -29,19 +30,24 @@ class CubinRewriter {
  public:
   /// The last of `step_count` rewrites fails if a substitute is still unused, so that no output is
   /// made without it. A count of 0 turns that check off.
-  CubinRewriter(Policy policy, std::vector<Substitute> substitutes, std::size_t step_count);
+  CubinRewriter(Policy policy, WrittenFma written_fma, std::vector<Substitute> substitutes,
+                std::size_t step_count);
 
-  /// Writes the rewrite of `from`, or of its substitute, to `to`.
-  Result<ReportedCubin> rewrite(const std::string& from, const std::string& to);
+  /// `files` are a cubin and the name for its rewrite, or its substitute's. The cubin's marked copy
+  /// may precede them.
+  Result<ReportedCubin> rewrite(std::span<const std::string> files);
+
+  /// Once, however many architectures the build has.
+  void warn(const Error& warning);
 
  private:
-  /// Once, however many architectures the build has.
   void warn_of(const CubinReport& report, const std::string& file);
 
   /// Null if `generated` has none.
   Result<const Substitute*> substitute_for(ByteView generated);
 
   Policy policy_;
+  WrittenFma written_fma_;
   std::vector<Substitute> substitutes_;
   std::vector<bool> used_;
   std::size_t steps_left_;

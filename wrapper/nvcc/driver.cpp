@@ -12,6 +12,7 @@
 #include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/execute.hpp"
 #include "wrapper/nvcc/link_audit.hpp"
+#include "wrapper/nvcc/marked_build.hpp"
 #include "wrapper/nvcc/options.hpp"
 #include "wrapper/nvcc/prune.hpp"
 #include "wrapper/nvcc/real_nvcc.hpp"
@@ -23,19 +24,27 @@ namespace fs = std::filesystem;
 namespace {
 
 /// One of our steps, from a printed plan that someone replays.
-Result<int> run_own_step(const Arguments& arguments, const Policy& policy) {
+Result<int> run_own_step(const Arguments& arguments, const Policy& policy,
+                         const fs::path& scratch) {
   const std::string step = value_of(arguments.settings, "step");
   const std::vector<std::string>& files = arguments.for_nvcc;
   if (step == "audit") return audit_link_inputs(files, arguments, policy) ? 0 : kFatal;
   if (step == "pruned" && files.size() == 2) {
     return check_pruned(files[0], files[1], arguments.settings) ? 0 : kFatal;
   }
-  if (step != "rewrite" || files.size() != 2) {
-    return fail(
-        "--ffmafix-step takes `rewrite` or `pruned` with two files, or `audit` with link inputs");
+  if ((step == "mark" || step == "assemble") && files.size() == 3) {
+    const MarkingStep marking{files[0], files[1], files[2], {}, scratch};
+    if (step == "assemble") return make_marked_cubin(marking).map([] { return 0; });
+    FFMAFIX_TRY(const std::optional<Error> warning, make_marked_ptx(marking));
+    if (warning) print_problem("warning", *warning);
+    return 0;
+  }
+  if (step != "rewrite" || (files.size() != 2 && files.size() != 3)) {
+    return fail("--ffmafix-step takes a step and its operands as -dryrun prints them");
   }
   FFMAFIX_TRY(std::vector<Substitute> substitutes, read_substitutes(arguments.settings));
-  FFMAFIX_CHECK(CubinRewriter(policy, std::move(substitutes), 0).rewrite(files[0], files[1]));
+  FFMAFIX_CHECK(CubinRewriter(policy, written_fma_of(arguments.settings), std::move(substitutes), 0)
+                    .rewrite(files));
   return 0;
 }
 
@@ -71,7 +80,7 @@ Result<int> build(Amended plan, const Request& request, const process::Interrupt
   FFMAFIX_CHECK(check_substitutes(plan.steps, substitutes));
   FFMAFIX_TRY(const fs::path report_file, report_path(plan.steps, settings));
 
-  CubinRewriter rewriter(request.policy, std::move(substitutes),
+  CubinRewriter rewriter(request.policy, written_fma_of(settings), std::move(substitutes),
                          std::ranges::count(plan.steps, Role::rewrite, &Step::role));
   Executed executed = execute(plan.steps, request, rewriter, guard);
   if (executed.code == 0) warn_of_uncompiled(plan, request);
@@ -120,7 +129,7 @@ Result<int> drive(const std::vector<std::string>& command_line) {
   FFMAFIX_TRY(arguments.settings, probe::with_measured_cards(arguments.settings));
   FFMAFIX_TRY(const Policy policy, resolve_policy(arguments.settings));
   if (is_on(arguments.settings, "version")) return print_version(arguments, policy);
-  if (arguments.settings.contains("step")) return run_own_step(arguments, policy);
+  if (arguments.settings.contains("step")) return run_own_step(arguments, policy, scratch.path());
 
   FFMAFIX_TRY(const fs::path own_program, process::own_executable());
   Result<int> code = compile({arguments, policy, scratch.path(), own_program}, guard);

@@ -12,6 +12,7 @@
 #include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/dependencies.hpp"
 #include "wrapper/nvcc/link_audit.hpp"
+#include "wrapper/nvcc/marked_build.hpp"
 #include "wrapper/nvcc/options.hpp"
 #include "wrapper/nvcc/prune.hpp"
 #include "wrapper/nvcc/schedule.hpp"
@@ -114,6 +115,8 @@ class Executor {
       case Role::removal: remove_file(step.words[0].value); return 0;
       case Role::folder: return 0;
       case Role::dependencies: return filter_dependencies(index);
+      case Role::mark:
+      case Role::assemble_marked: return build_marked(step);
       case Role::rewrite: return rewrite(index);
       case Role::audit: return audit(step);
       case Role::prune_check: return check_pruning(step);
@@ -175,11 +178,25 @@ class Executor {
     return 0;
   }
 
+  Result<int> build_marked(const Step& step) {
+    MarkingStep marking{.command = step.words.end()[-3].value,
+                        .environment = environment_,
+                        .scratch = request_.scratch};
+    FFMAFIX_TRY(marking.input, expand(step.words.end()[-2], environment_));
+    FFMAFIX_TRY(marking.output, expand(step.words.back(), environment_));
+    if (step.role == Role::assemble_marked) return make_marked_cubin(marking).map([] { return 0; });
+    FFMAFIX_TRY(const std::optional<Error> warning, make_marked_ptx(marking));
+    if (warning) rewriter_.warn(*warning);
+    return 0;
+  }
+
   Result<int> rewrite(std::size_t index) {
-    const Words& words = steps_[index].words;
-    FFMAFIX_TRY(const std::string from, expand(words[words.size() - 2], environment_));
-    FFMAFIX_TRY(const std::string to, expand(words.back(), environment_));
-    FFMAFIX_TRY(ReportedCubin cubin, rewriter_.rewrite(from, to));
+    std::vector<std::string> files;
+    for (const Word& word : std::span(steps_[index].words).subspan(1)) {
+      if (word.value.starts_with(kOwnPrefix)) continue;
+      FFMAFIX_TRY(files.emplace_back(), expand(word, environment_));
+    }
+    FFMAFIX_TRY(ReportedCubin cubin, rewriter_.rewrite(files));
     const std::lock_guard lock(mutex_);
     cubins_.emplace(index, std::move(cubin));
     return 0;

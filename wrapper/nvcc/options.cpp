@@ -57,7 +57,18 @@ bool is_on(const Settings& settings, std::string_view name) {
   return std::ranges::count(kOn, lower_case(value_of(settings, name))) != 0;
 }
 
-Status check_switches(const Settings& settings) {
+WrittenFma written_fma_of(const Settings& settings) {
+  const std::string value = value_of(settings, "written-fma");
+  if (value == "exact") return WrittenFma::exact;
+  return value == "split" ? WrittenFma::split : WrittenFma::automatic;
+}
+
+Status check_values(const Settings& settings) {
+  if (const std::string value = value_of(settings, "written-fma");
+      written_fma_of(settings) == WrittenFma::automatic && !value.empty() && value != "auto") {
+    return fail(fmt::format("'{}' is no value for {}written-fma", value, kOwnPrefix),
+                "use auto, exact or split");
+  }
   for (const Option& option : all_options()) {
     if (!option.value_name.empty() || is_on(settings, option.name)) continue;
     const std::string value = value_of(settings, option.name);

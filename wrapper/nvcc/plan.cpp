@@ -89,7 +89,7 @@ std::string Step::after_prefix(std::string_view prefix) const {
 
 const Word* Step::output() const {
   if (role == Role::user_program) return nullptr;
-  if (role == Role::rewrite) return &words.back();
+  if (is_own_filter(role)) return &words.back();
   const auto index = index_after(role == Role::archive ? "cr" : "-o");
   return index ? &words[*index] : nullptr;
 }

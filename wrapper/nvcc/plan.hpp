@@ -30,10 +30,17 @@ enum class Role {
   other,
   // We add these.
   folder,
+  mark,
+  assemble_marked,
   rewrite,
   audit,
   prune_check,
 };
+
+/// Whether it is a step of ours whose last two words are its input and its output.
+constexpr bool is_own_filter(Role role) {
+  return role == Role::mark || role == Role::assemble_marked || role == Role::rewrite;
+}
 
 struct Step {
   Role role = Role::other;

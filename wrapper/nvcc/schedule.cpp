@@ -24,6 +24,8 @@ Reach reach_of(Role role) {
     case Role::ptxas:
     case Role::tileiras:
     case Role::nvlink:
+    case Role::mark:
+    case Role::assemble_marked:
     case Role::rewrite: return Reach::named_files;
     case Role::dependencies:
     case Role::fatbinary:

@@ -21,7 +21,7 @@ std::string value_after(const Step& step, std::string_view option) {
 std::string time_row(const Step& step, std::chrono::duration<double, std::milli> time) {
   const Word* output = step.output();
   const std::string input = output && output - step.words.data() > 2
-                                ? output[step.role == Role::rewrite ? -1 : -2].value
+                                ? output[is_own_filter(step.role) ? -1 : -2].value
                                 : "";
   const std::string source =
       step.role == Role::preprocess ? input : value_after(step, "--orig_src_file_name");

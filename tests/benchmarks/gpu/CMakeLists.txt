@@ -1,3 +1,4 @@
 add_executable(gpu_benchmark main.cpp)
 target_link_libraries(gpu_benchmark PRIVATE ffmafix_test_gpu ffmafix_test_rewriting)
+add_dependencies(gpu_benchmark ffmafix-nvcc)
 target_compile_options(gpu_benchmark PRIVATE -O0)

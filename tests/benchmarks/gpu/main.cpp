@@ -14,6 +14,7 @@
 #include "tests/support/files.hpp"
 #include "tests/support/must.hpp"
 #include "tests/support/rewriting/rewriting.hpp"
+#include "tests/support/rewriting/wrapped.hpp"
 #include "tests/support/shared_launch.hpp"
 
 namespace ffmafix::test {
@@ -98,8 +99,14 @@ bool run_benchmark(const Toolkit& toolkit, const std::string& target) {
   std::vector<Bytes> cubins = {must(compile_cubin(toolkit, source, {target})),
                                must(compile_cubin(toolkit, source, {target, {"-fmad=false"}}))};
   if (!gpu_target()) return true;
-  for (const Mode mode : kModes) cubins.push_back(rewritten(cubins[kStock], mode));
-  const Translation safe = must(translate(cubins[kStock], {.mode = Mode::safe}));
+  // Only the wrapper knows which FMAs were written, and it needs an installed toolkit.
+  const auto build_in = [&](Mode mode) {
+    const Build build{target, {fmt::format("--ffmafix-mode={}", name_of(mode))}};
+    return must(toolkit.nvcc.empty() ? translate(cubins[kStock], {.mode = mode})
+                                     : compile_wrapped(toolkit, source, build));
+  };
+  for (const Mode mode : kModes) cubins.push_back(build_in(mode).cubin);
+  const Translation safe = build_in(Mode::safe);
 
   std::optional<Stopwatch> stopwatch;
   const auto results = run_isolated(std::size(kWorkloads), std::chrono::seconds(30), [&](auto i) {
@@ -119,7 +126,7 @@ bool run_benchmark(const Toolkit& toolkit, const std::string& target) {
       continue;
     }
     print_row(workload, from_text<Times>(*result), report_of(safe, workload.kernel));
-    if (!workload.uses_math_library) plain_rows.push_back(from_text<Times>(*result));
+    if (!workload.has_explicit_fmas) plain_rows.push_back(from_text<Times>(*result));
   }
   print_means(plain_rows);
   return std::ranges::all_of(results, [](const auto& result) { return result.has_value(); });

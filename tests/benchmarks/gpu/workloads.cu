@@ -4,7 +4,7 @@ constexpr int kThreads = 256;
 __device__ __forceinline__ int thread_index() { return blockIdx.x * kThreads + threadIdx.x; }
 
 /// out = transpose(A) * B for n x n matrices, with Rows x 8 results in each thread's registers.
-template <int Rows>
+template <int Rows, bool WritesFma = false>
 __device__ __forceinline__ void gemm(const float* a, const float* b, float* out, int n) {
   constexpr int kDepth = 16, kTileRows = 16 * Rows, kTileColumns = 128;
   __shared__ float4 a_tile[kDepth][kTileRows / 4], b_tile[kDepth][kTileColumns / 4];
@@ -36,7 +36,10 @@ __device__ __forceinline__ void gemm(const float* a, const float* b, float* out,
 #pragma unroll
       for (int r = 0; r < Rows; ++r) {
 #pragma unroll
-        for (int c = 0; c < 8; ++c) sum[r][c] += left[r] * right[c];
+        for (int c = 0; c < 8; ++c) {
+          sum[r][c] =
+              WritesFma ? fmaf(left[r], right[c], sum[r][c]) : sum[r][c] + left[r] * right[c];
+        }
       }
     }
     __syncthreads();
@@ -59,6 +62,12 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2)
 extern "C" __global__ void __launch_bounds__(kThreads)
     gemm_16x8(const float* in, float* out, int n) {
   gemm<16>(in, in + n * n, out, n);
+}
+
+/// -fmad=false leaves these FFMAs in.
+extern "C" __global__ void __launch_bounds__(kThreads, 2)
+    gemm_fmaf(const float* in, float* out, int n) {
+  gemm<8, true>(in, in + n * n, out, n);
 }
 
 /// Horner's rule of degree 16, at n points for each thread.

@@ -70,8 +70,8 @@ bool model_workloads(const Toolkit& toolkit, const std::string& target) {
     fmt::print("\n{:<14}{:>12.1f}", workload.kernel, cycles);
     for (const Estimates& version : versions)
       fmt::print("{:>10.3f}", version.at(workload.kernel).cycles / cycles);
-    if (workload.uses_math_library) {
-      fmt::print("  math library");
+    if (workload.has_explicit_fmas) {
+      fmt::print("  explicit FMAs");
       continue;
     }
     const double ratio = safe.at(workload.kernel).cycles / cycles;

@@ -72,12 +72,12 @@ class Module {
     void* pointers[] = {&arguments...};
     launch_packed(kernel, shape, pointers);
   }
+  void launch_packed(const std::string& kernel, Shape shape, void** arguments) const;
   /// The most threads in a block that the driver would launch the kernel with.
   int largest_block(const std::string& kernel) const;
 
  private:
   void* function(const std::string& kernel) const;
-  void launch_packed(const std::string& kernel, Shape shape, void** arguments) const;
 
   std::unique_ptr<void, void (*)(void*)> module_;
 };

@@ -117,6 +117,39 @@ TEST(Sensitivity, FollowsValuesThatPtxasPutsAside) {
   }
 }
 
+TEST(Sensitivity, FindsTheErrorOfAProductThatWasReloadedOrScaled) {
+  const auto reason_after = [](const std::string& sass) {
+    return reasons_in("LDG.E.64.SYS R2, [R8+0x10] ;\n FMUL R4, R2, R3 ;\n" + sass + "\n").back();
+  };
+  for (const char* sass : {
+           "LDG.E.SYS R5, [R8+0x14] ;\n FFMA R6, R2, R5, -R4 ;",
+           "STG.E.SYS [R10], R4 ;\n LDG.E.SYS R5, [R10] ;\n FFMA R6, R2, R3, -R5 ;",
+           "FADD R5, R2, R2 ;\n FMUL R4, R4, -2 ;\n FFMA R6, R5, R3, R4 ;",
+           "FFMA R5, R2, R3, -R4 ;\n FMUL R4, R4, 4 ;\n FFMA R6, R7, R7, -R4 ;",
+       }) {
+    EXPECT_EQ(reason_after(sass), "product-error") << sass;
+  }
+  EXPECT_EQ(reason_after("LDG.E.SYS R5, [R8+0x18] ;\n FFMA R6, R2, R5, -R4 ;"), "");
+}
+
+TEST(Sensitivity, TakesAParameterForAMagicNumberIfItIsSubtractedAgain) {
+  const std::string sum = "FFMA R4, R2, R3, c[0x0][0x168] ;\n";
+  EXPECT_EQ(reasons_in(sum + "FADD R5, R4, -c[0x0][0x168] ;\n").back(), "magic-number");
+  EXPECT_EQ(reasons_in(sum + "FADD R5, R4, c[0x0][0x168] ;\n").back(), "");
+}
+
+TEST(Sensitivity, DoesNotTakeSharedMemoryForWhatThisThreadStoredThere) {
+  // Another thread may have replaced the reciprocal, so the FFMA does not refine it.
+  const auto reasons = reasons_in(R"(
+      MUFU.RCP R4, R0 ;
+      STS [R8], R4 ;
+      BAR.SYNC 0x0 ;
+      LDS R4, [R8] ;
+      FFMA R5, R4, R4, R0 ;
+  )");
+  EXPECT_EQ(reasons.at(0), "");
+}
+
 TEST(Sensitivity, FindsAComplementWhoseMinusSignHasMoved) {
   for (const char* sass : {
            "FMUL R2, R0, 0.125 ;\n FMUL R3, R0, -0.125 ;\n FFMA R4, R2, R3, 1 ;",

@@ -82,20 +82,38 @@ TEST(ParsePlan, TellsMessagesFromANewlineInsideAnArgument) {
 }
 
 TEST(Amend, RewritesEachCubinAndMakesOneForAPtxOnlyTarget) {
+  std::vector<std::string> options = kItsOptions;
+  options.emplace_back("--ffmafix-mode=split");
   EXPECT_EQ(
-      lines_of(amended(kCompileAndLink, kItsOptions),
+      lines_of(amended(kCompileAndLink, options),
                {Role::ptxas, Role::nvlink, Role::rewrite, Role::fatbinary}),
       R"(ptxas -arch=sm_80 -m64 "T_a.compute_80.ptx" -o "/s/tmpxft_ffmafix-8_T_a.compute_80.orig.cubin"
-/bin/we --ffmafix-step=rewrite "/s/tmpxft_ffmafix-8_T_a.compute_80.orig.cubin" "T_a.compute_80.cubin"
+/bin/we --ffmafix-step=rewrite --ffmafix-mode=split "/s/tmpxft_ffmafix-8_T_a.compute_80.orig.cubin" "T_a.compute_80.cubin"
 ptxas -arch=sm_90 -m64 -v "T_a.compute_90.ptx" -o "/s/tmpxft_ffmafix-11_T_a.sm_90.orig.cubin"
-/bin/we --ffmafix-step=rewrite "/s/tmpxft_ffmafix-11_T_a.sm_90.orig.cubin" "/s/tmpxft_ffmafix-1_T_a.sm_90.cubin"
+/bin/we --ffmafix-step=rewrite --ffmafix-mode=split "/s/tmpxft_ffmafix-11_T_a.sm_90.orig.cubin" "/s/tmpxft_ffmafix-1_T_a.sm_90.cubin"
 fatbinary -64 --cmdline="-v  " "--image3=kind=elf,sm=80,file=T_a.compute_80.cubin" "--image3=kind=elf,sm=90,file=/s/tmpxft_ffmafix-1_T_a.sm_90.cubin" --embedded-fatbin="T_a.fatbin.c"
 nvlink -m64 --arch=sm_80 --register-link-binaries="T_dlink.reg.c" "T_a.o" -lcudadevrt -o "/s/tmpxft_ffmafix-16_T_dlink.orig.cubin" --host-ccbin "gcc"
-/bin/we --ffmafix-step=rewrite "/s/tmpxft_ffmafix-16_T_dlink.orig.cubin" "T_dlink.cubin"
+/bin/we --ffmafix-step=rewrite --ffmafix-mode=split "/s/tmpxft_ffmafix-16_T_dlink.orig.cubin" "T_dlink.cubin"
 nvlink -m64 --arch=sm_90 "T_a.o" -lcudadevrt --host-ccbin "gcc" -o "/s/tmpxft_ffmafix-18_T_dlink.sm_90.orig.cubin"
-/bin/we --ffmafix-step=rewrite "/s/tmpxft_ffmafix-18_T_dlink.sm_90.orig.cubin" "/s/tmpxft_ffmafix-2_T_dlink.sm_90.cubin"
+/bin/we --ffmafix-step=rewrite --ffmafix-mode=split "/s/tmpxft_ffmafix-18_T_dlink.sm_90.orig.cubin" "/s/tmpxft_ffmafix-2_T_dlink.sm_90.cubin"
 fatbinary -64 -link "--image3=kind=elf,sm=80,file=T_dlink.cubin" "--image3=kind=elf,sm=90,file=/s/tmpxft_ffmafix-2_T_dlink.sm_90.cubin" --embedded-fatbin="T_dlink.fatbin.c"
 )");
+}
+
+TEST(Amend, BuildsOneMarkedPtxForAllItsCubins) {
+  const std::string cicc = "cicc -arch compute_80 a.ii -o a.ptx";
+  const std::string assemblies =
+      "\n#$ ptxas -arch=sm_80 a.ptx -o a.cubin\n#$ ptxas -arch=sm_86 a.ptx -o b.cubin";
+  const Result<Amended> plan = amended("#$ " + cicc + assemblies, {"-keep"});
+  EXPECT_EQ(
+      lines_of(plan, {Role::mark, Role::assemble_marked, Role::rewrite}),
+      R"(/bin/we --ffmafix-step=mark 'cicc -arch "compute_80" a.ii -o a.ptx' a.ptx "/s/tmpxft_ffmafix-2_marked.a.ptx"
+/bin/we --ffmafix-step=assemble 'ptxas -arch=sm_80 a.ptx -o "a.orig.cubin"' "/s/tmpxft_ffmafix-2_marked.a.ptx" "/s/tmpxft_ffmafix-3_marked.a.cubin"
+/bin/we --ffmafix-step=rewrite "/s/tmpxft_ffmafix-3_marked.a.cubin" "a.orig.cubin" a.cubin
+/bin/we --ffmafix-step=assemble 'ptxas -arch=sm_86 a.ptx -o "b.orig.cubin"' "/s/tmpxft_ffmafix-2_marked.a.ptx" "/s/tmpxft_ffmafix-6_marked.b.cubin"
+/bin/we --ffmafix-step=rewrite "/s/tmpxft_ffmafix-6_marked.b.cubin" "b.orig.cubin" b.cubin
+)");
+  EXPECT_EQ(lines_of(amended("#$ " + cicc + " -g" + assemblies, {}), {Role::mark}), "");
 }
 
 TEST(Amend, LeavesTheHostLinkAsCMakeExpectsToFindIt) {
@@ -195,7 +213,9 @@ TEST(Schedule, ArchitecturesProceedSideBySide) {
   EXPECT_FALSE(waits(steps, "ptxas -arch=sm_90", "-arch compute_80"));
   EXPECT_FALSE(waits(steps, "--arch=sm_90", "--arch=sm_80"));
   EXPECT_TRUE(waits(steps, "-arch compute_90", "cudafe++"));
-  EXPECT_TRUE(waits(steps, "--ffmafix-step", "ptxas -arch=sm_80"));
+  EXPECT_TRUE(waits(steps, "step=rewrite", "ptxas -arch=sm_80"));
+  EXPECT_TRUE(waits(steps, "step=rewrite", "step=mark"));
+  EXPECT_TRUE(waits(steps, "step=mark", "-arch compute_80"));
   EXPECT_TRUE(waits(steps, "fatbinary", "ptxas -arch=sm_90"));
   EXPECT_TRUE(waits(steps, "--arch=sm_90", "T_a.cudafe1.cpp"));
   EXPECT_TRUE(waits(steps, "link.stub", "--arch=sm_80"));
