@@ -30,7 +30,7 @@ void solve_dataflow(const std::vector<ir::Edges>& graph, const Propagation& prop
       const ir::BlockIndex index = propagation.direction == Direction::forward ? i : count - 1 - i;
       if (!pending[index]) continue;
       pending[index] = false;
-      const State leaving = transfer(index, states[index]);
+      const State& leaving = transfer(index, states[index]);
       for (const auto edges : propagation.edges) {
         for (const ir::BlockIndex neighbour : graph[index].*edges) {
           if (merge(states[neighbour], leaving)) pending[neighbour] = grew = true;

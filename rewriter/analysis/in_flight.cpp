@@ -94,6 +94,11 @@ void InFlight::issue(isa::Arch arch, const ir::Instruction& instruction) {
 }
 
 void InFlight::pass_cycles(unsigned cycles) {
+  if (merged_.cycles_left > cycles) {
+    merged_.cycles_left -= cycles;
+  } else if (merged_.cycles_left != 0) {
+    merged_ = {};
+  }
   for (std::size_t i = recent_.size(); i-- > 0;) {
     if (recent_[i].cycles_left > cycles) {
       recent_[i].cycles_left -= cycles;
@@ -105,7 +110,7 @@ void InFlight::pass_cycles(unsigned cycles) {
 }
 
 InFlight::Recent InFlight::all_recent() const {
-  Recent all{{}, 0};
+  Recent all = merged_;
   for (const Recent& recent : recent_) {
     all.registers |= recent.registers;
     all.cycles_left = std::max(all.cycles_left, recent.cycles_left);
@@ -126,19 +131,17 @@ bool InFlight::merge(const InFlight& other) {
   occupied_ |= other.occupied_;
   any_pending_ |= other.any_pending_;
   being_written_ |= other.being_written_;
-  if (recent_.empty() && other.recent_.empty()) return grew;
-  Recent merged = all_recent();
-  const Recent incoming = other.all_recent();
-  add(merged.registers, incoming.registers);
-  grew |= incoming.cycles_left > merged.cycles_left;
-  merged.cycles_left = std::max(merged.cycles_left, incoming.cycles_left);
+  merged_ = all_recent();
   recent_.clear();
-  recent_.push_back(merged);
+  const Recent incoming = other.all_recent();
+  add(merged_.registers, incoming.registers);
+  grew |= incoming.cycles_left > merged_.cycles_left;
+  merged_.cycles_left = std::max(merged_.cycles_left, incoming.cycles_left);
   return grew;
 }
 
 RegisterSet InFlight::busy() const {
-  RegisterSet all = any_pending_;
+  RegisterSet all = any_pending_ | merged_.registers;
   for (const Recent& recent : recent_) all |= recent.registers;
   return all;
 }

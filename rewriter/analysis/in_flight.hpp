@@ -47,6 +47,7 @@ class InFlight {
   /// By scoreboard. The last is for instructions without one: ptxas leaves it out when a later
   /// instruction of the same queue has it, or when it never reuses the register.
   std::array<Pending, isa::kScoreboards + 1> pending_{};
+  Recent merged_;  ///< of the paths that lead here
   std::vector<Recent> recent_;
 
   // A summary of `pending_`, which most instructions leave as it is.

@@ -32,7 +32,9 @@ RegisterUse::RegisterUse(const ir::Function& function)
   const std::vector<ir::Edges> graph = ir::control_flow(function);
   live_out_ = live_out_of_blocks(function, graph);
 
-  const auto at_exit = [&](BlockIndex index, State state) {
+  State state;  // one for all blocks, so that it keeps its buffer
+  const auto at_exit = [&](BlockIndex index, const State& at_entry) -> const State& {
+    state = at_entry;
     unsigned stall = 0;
     for (const ir::Instruction& instruction : function.blocks[index].instructions) {
       state.in_flight.pass_cycles(std::exchange(stall, isa::stall_of(instruction.word)));

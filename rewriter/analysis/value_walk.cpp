@@ -151,6 +151,7 @@ class ValueWalk {
   }
 
  private:
+  // NOLINTNEXTLINE(bugprone-exception-escape): as for Storage.
   struct Loop {
     BlockIndex header;
     ir::BlockList latches;
