@@ -200,8 +200,8 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
   for (Job& job : jobs) promises[job.code->index] = std::move(job.promise);
   FFMAFIX_TRY(Bytes rewritten, ir::install(std::move(module), std::move(new_code)));
   if (auto checked = check::verify(bytes, rewritten, threads, promises); !checked) {
-    Error& error = checked.error();
-    if (!error.remedy.empty()) return Failure(std::move(error));  // a fault of the original
+    Error error = checked.error();
+    if (checked.error().kind == check::Rejection::Kind::original) return Failure(std::move(error));
     error.cause = "the rewrite fails its independent check: " + error.cause;
     error.remedy = "try another mode, and report this kernel to ffmafix";
     return Failure(std::move(error));

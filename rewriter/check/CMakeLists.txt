@@ -1,1 +1,4 @@
-ffmafix_layer(rewriter/check USES rewriter/isa rewriter/cubin)
+ffmafix_add_subfolders()
+
+ffmafix_layer(rewriter/check
+  USES rewriter/isa rewriter/cubin rewriter/check/terms rewriter/check/semantics)

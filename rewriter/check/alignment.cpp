@@ -1,9 +1,10 @@
 #include "rewriter/check/alignment.hpp"
 
 #include <algorithm>
-#include <set>
+#include <queue>
 
 #include "rewriter/check/addresses.hpp"
+#include "rewriter/check/carried.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -12,21 +13,36 @@ using isa::Flow;
 
 class Aligner {
  public:
-  Aligner(const Versions& versions, Evaluator& evaluator, bool looks_ahead)
-      : looks_ahead_(looks_ahead),
-        versions_(versions),
-        graph_(versions.graph),
-        evaluator_(evaluator),
-        address_loads_(find_address_loads(versions.original, versions.graph)),
-        claimed_(versions.original.size(), kNowhere) {}
+  Aligner(WalkContext& context, Search search)
+      : context_(context),
+        versions_(context.versions),
+        graph_(versions_.graph),
+        search_(search),
+        address_loads_(find_address_loads(versions_.original, graph_)),
+        labels_(versions_.rewritten.size()) {
+    const std::vector<Index> nowhere(versions_.original.size(), kNowhere);
+    result_ = {nowhere, nowhere, std::vector<Walk>(graph_.blocks.size())};
+    for (const Instruction& instruction : versions_.rewritten.instructions) {
+      if (instruction.target != kNowhere) labels_[instruction.target] = true;
+    }
+    if (search == Search::in_order) return;
+    context.terms.clear();
+    history_.emplace(versions_.original, graph_, address_loads_, context.terms);
+    carried_.emplace(versions_, *history_, context.terms);
+  }
 
-  /// Code at the seam of two blocks may belong to either, and a branch further on may decide that
-  /// otherwise than we guessed. The second round knows all branches.
   Result<Alignment> run(const std::vector<Claim>& claims) {
     FFMAFIX_CHECK(claim({0, entry()}));
     for (const Claim& given : claims) FFMAFIX_CHECK(claim(given));
-    FFMAFIX_CHECK(walk_all());
-    if (guessed_wrong()) FFMAFIX_CHECK(walk_all());
+    while (!pending_.empty()) {
+      const Index block = pending_.top();
+      pending_.pop();
+      FFMAFIX_CHECK(walk(block));
+    }
+    for (const Walk& walk : result_.walks) {
+      result_.spill_bytes = std::max(result_.spill_bytes, walk.spill_bytes);
+      result_.summary += walk.summary;
+    }
     FFMAFIX_CHECK(check_address_loads());
     FFMAFIX_CHECK(check_pointer_targets());
     return std::move(result_);
@@ -41,60 +57,61 @@ class Aligner {
   }
 
   Status claim(Claim place) {
-    Index& known = claimed_[place.original];
+    Index& known = result_.start[place.original];
     if (place.rewritten == kNowhere || (known != kNowhere && known != place.rewritten)) {
       return fail_at(offset_of(place.original),
                      "a branch or a table of the rewrite misses this instruction");
     }
-    known = place.rewritten;
-    if (graph_.blocks[graph_.block_of[place.original]].is_reachable)
-      pending_.insert(graph_.block_of[place.original]);
+    const Index block = graph_.block_of[place.original];
+    if (std::exchange(known, place.rewritten) == kNowhere && graph_.blocks[block].is_reachable)
+      pending_.push(block);
     return {};
-  }
-
-  bool guessed_wrong() const {
-    return std::ranges::any_of(graph_.blocks, [&](const Block& block) {
-      const Index start = result_.start[block.first], claimed = claimed_[block.first];
-      return start != kNowhere && claimed != kNowhere && start != claimed;
-    });
-  }
-
-  Status walk_all() {
-    const std::vector<Index> nowhere(versions_.original.size(), kNowhere);
-    result_ = {nowhere, nowhere, std::vector<Trace>(graph_.blocks.size())};
-    for (Index block = 0; block < graph_.blocks.size(); ++block) {
-      if (graph_.blocks[block].is_reachable && claimed_[graph_.blocks[block].first] != kNowhere)
-        pending_.insert(block);
-    }
-    while (!pending_.empty()) {
-      const Index block = pending_.extract(pending_.begin()).value();
-      if (result_.traces[block].empty()) FFMAFIX_CHECK(walk(block));
-    }
-    return {};
-  }
-
-  Index start_of(Index first) const {
-    return result_.start[first] != kNowhere ? result_.start[first] : claimed_[first];
   }
 
   Status walk(Index index) {
     const Block& block = graph_.blocks[index];
-    const Index start = result_.start[block.first] = start_of(block.first);
-    const WalkPlan plan{block, start, block.falls_through ? start_of(block.end) : kNowhere,
-                        address_loads_, looks_ahead_};
-    FFMAFIX_TRY(Walk walk, walk_block(versions_, plan, terms_, evaluator_));
-    if (block.falls_through) {
-      result_.start[block.end] = walk.end;
-      pending_.insert(index + 1);
-    }
+    const WalkPlan plan{block,
+                        result_.start[block.first],
+                        block.falls_through ? result_.start[block.end] : kNowhere,
+                        labels_,
+                        address_loads_,
+                        search_};
+    Walk& walk = result_.walks[index];
+    FFMAFIX_TRY(walk,
+                search_ == Search::in_order ? walk_alone(plan) : walk_in_context(index, plan));
+    if (block.falls_through) FFMAFIX_CHECK(claim({block.end, walk.end}));
+    std::fill(&result_.position[block.first], &result_.position[block.end - 1] + 1, kNowhere);
     for (const Step& step : walk.trace) {
-      if (step.role == Step::Role::kept || step.role == Step::Role::result)
-        FFMAFIX_CHECK(place(step));
+      if (step.role < Step::Role::inserted) FFMAFIX_CHECK(place(step));
     }
-    result_.spill_bytes = std::max(result_.spill_bytes, walk.spill_bytes);
-    result_.summary += walk.summary;
-    result_.traces[index] = std::move(walk.trace);
     return {};
+  }
+
+  Result<Walk> walk_alone(const WalkPlan& plan) {
+    if (std::optional<Walk> walk = walk_untouched(versions_, plan)) return std::move(*walk);
+    Terms& terms = context_.terms;
+    terms.clear();
+    Machine machine;
+    reference_.run(versions_.original, plan.block, machine, address_loads_, terms);
+    terms.end_original();
+    Result<Walk> walk = walk_block(context_, plan, reference_, machine);
+    if (!walk) return walk;
+    isa::RegisterSet wrong;
+    for_each_slot(plan.block.live_out | isa::RegisterSet::of(isa::Reg::stack_pointer),
+                  [&](Slot slot) {
+                    if (!terms.serves_for(kAlways, machine[slot], reference_.exit[slot]))
+                      wrong |= register_in(slot);
+                  });
+    return wrong.empty() ? std::move(walk) : live_value_differs(plan.block, wrong);
+  }
+
+  Result<Walk> walk_in_context(Index index, const WalkPlan& plan) {
+    Machine machine = carried_->enter(index);
+    FFMAFIX_TRY(Walk walk, walk_block(context_, plan, (*history_)[index], machine));
+    std::vector<Index> stale;
+    FFMAFIX_CHECK(carried_->leave(index, walk.trace, machine, stale));
+    for (const Index block : stale) pending_.push(block);
+    return walk;
   }
 
   Status place(const Step& step) {
@@ -158,23 +175,24 @@ class Aligner {
     return {};
   }
 
-  const bool looks_ahead_;
+  WalkContext& context_;
   const Versions& versions_;
   const Graph& graph_;
-  Evaluator& evaluator_;
+  const Search search_;
   const std::map<Index, Index> address_loads_;
-  std::vector<Index> claimed_;
-  std::set<Index> pending_;
-  Terms terms_;
+  std::vector<bool> labels_;
+  std::priority_queue<Index, std::vector<Index>, std::greater<>> pending_;
   Alignment result_;
+
+  Reference reference_;  // for a search in order
+  std::optional<History> history_;
+  std::optional<Carried> carried_;
 };
 
 }  // namespace
 
-Result<Alignment> align(const Versions& versions, const std::vector<Claim>& claims,
-                        Evaluator& evaluator) {
-  Result<Alignment> quick = Aligner(versions, evaluator, false).run(claims);
-  return quick ? std::move(quick) : Aligner(versions, evaluator, true).run(claims);
+Result<Alignment> align(WalkContext& context, const std::vector<Claim>& claims, Search search) {
+  return Aligner(context, search).run(claims);
 }
 
 }  // namespace ffmafix::check

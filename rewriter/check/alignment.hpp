@@ -4,11 +4,12 @@
 
 namespace ffmafix::check {
 
-/// Where the rewrite has each reachable instruction of the original; kNowhere for the others.
+/// Where the rewrite has each reachable instruction of the original; kNowhere for the others, and
+/// for those that it has deleted.
 struct Alignment {
   std::vector<Index> start;     ///< of a block's first instruction: where a branch to it leads
   std::vector<Index> position;  ///< of the instruction itself, or of the last that replaces it
-  std::vector<Trace> traces;    ///< by block
+  std::vector<Walk> walks;      ///< by block
   unsigned spill_bytes = 0;
   Summary summary;
 };
@@ -20,7 +21,9 @@ struct Claim {
 
 /// Follows both versions from their entries, block by block. All that names one block, be it a
 /// branch, a return address or one of `claims`, must name the same place in the rewrite.
-Result<Alignment> align(const Versions& versions, const std::vector<Claim>& claims,
-                        Evaluator& evaluator);
+///
+/// A search in order takes each block alone, and wants every live register the same at its end.
+/// The other follows values from block to block, and wants them the same only where they are read.
+Result<Alignment> align(WalkContext& context, const std::vector<Claim>& claims, Search search);
 
 }  // namespace ffmafix::check

@@ -10,6 +10,7 @@
 #include "rewriter/check/tables.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/support/parallel.hpp"
+#include "rewriter/support/toolkits.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -72,40 +73,61 @@ Result<std::vector<Claim>> read_claims(const File& old, const File& now, const V
   return claims;
 }
 
-Result<Alignment> check_function(isa::Arch arch, const File& old, const File& now,
-                                 std::uint32_t section, const Promise& promise,
-                                 Evaluator& evaluator) {
-  FFMAFIX_TRY(const Code original, decode_section(arch, old, section));
-  FFMAFIX_TRY(const Code rewritten, decode_section(arch, now, section));
-  if (original.size() == 0) return fail("the original has no code here");
-  FFMAFIX_TRY(const Graph graph, build_graph(original, old));
-  FFMAFIX_CHECK(check_original_timing(original, graph));
+template <class T>
+using Checked = tl::expected<T, Rejection>;
 
+tl::unexpected<Rejection> of_original(Error error) {
+  if (error.remedy.empty()) error.remedy = remedy_for_unknown("kernel");
+  return tl::unexpected(Rejection{std::move(error), Rejection::Kind::original});
+}
+
+template <class T>
+Checked<T> of_rewrite(Result<T> result) {
+  return std::move(result).map_error([](Error error) { return Rejection{std::move(error)}; });
+}
+
+Result<Alignment> check_rewrite(const Code& original, const Graph& graph, const File& old,
+                                const File& now, std::uint32_t section, const Promise& promise,
+                                Evaluator& evaluator) {
+  FFMAFIX_TRY(const Code rewritten, decode_section(original.arch, now, section));
   const Versions versions{original, rewritten, graph, promise,
                           find_stack_base(original, rewritten)};
   FFMAFIX_TRY(const std::vector<Claim> claims, read_claims(old, now, versions));
-  FFMAFIX_TRY(Alignment alignment, align(versions, claims, evaluator));
-  FFMAFIX_CHECK(check_limits(versions, alignment.spill_bytes));
-  FFMAFIX_CHECK(check_hazards(versions, alignment));
-  return alignment;
+  Terms terms;
+  WalkContext context{versions, terms, evaluator};
+  const auto check_rest = [&](Alignment alignment) -> Result<Alignment> {
+    FFMAFIX_CHECK(check_limits(versions, alignment.spill_bytes));
+    FFMAFIX_CHECK(check_hazards(versions, alignment));
+    return alignment;
+  };
+  // The first is quicker, and better at naming a fault where nothing is deleted.
+  Result<Alignment> in_order = align(context, claims, Search::in_order);
+  const bool is_in_order = in_order.has_value();
+  in_order = std::move(in_order).and_then(check_rest);
+  if (in_order) return in_order;
+  Result<Alignment> anywhere = align(context, claims, Search::anywhere);
+  const bool says_more = !is_in_order && (anywhere || context.has_met_region);
+  anywhere = std::move(anywhere).and_then(check_rest);
+  return anywhere || says_more ? std::move(anywhere) : std::move(in_order);
 }
 
-}  // namespace
-
-Summary& Summary::operator+=(const Summary& other) {
-  functions += other.functions;
-  split += other.split;
-  exact += other.exact;
-  dot_products += other.dot_products;
-  kept += other.kept;
-  return *this;
+Checked<Alignment> check_function(isa::Arch arch, const File& old, const File& now,
+                                  std::uint32_t section, const Promise& promise,
+                                  Evaluator& evaluator) {
+  const Result<Code> original = decode_section(arch, old, section);
+  if (!original) return of_original(original.error());
+  if (original->size() == 0) return of_rewrite<Alignment>(fail("the original has no code here"));
+  const Result<Graph> graph = build_graph(*original, old);
+  if (!graph) return of_original(graph.error());
+  if (const Status timing = check_original_timing(*original, *graph); !timing)
+    return of_original(timing.error());
+  return of_rewrite(check_rewrite(*original, *graph, old, now, section, promise, evaluator));
 }
 
-Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads,
-                       const Promises& promises) {
-  Summary summary;
-  if (promises.empty() && std::ranges::equal(original, rewritten)) return summary;
-  FFMAFIX_TRY(const File old, read_cubin(original));
+/// On a failure `kinds` has its kind, by the kernel's name.
+Result<Summary> check_files(const File& old, ByteView rewritten, unsigned threads,
+                            const Promises& promises, Evaluator& evaluator,
+                            std::map<std::string, Rejection::Kind>& kinds) {
   FFMAFIX_TRY(const File now, read_cubin(rewritten));
   FFMAFIX_CHECK(check_same_layout(old, now));
   FFMAFIX_CHECK(check_none_left(now, promises));
@@ -119,17 +141,21 @@ Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads,
     if (old.elf.sections[section].data != now.elf.sections[section].data)
       changed.push_back(section);
   }
-  Evaluator evaluator;
+  Summary summary;
   MovedSections moved;
   std::mutex results;
   FFMAFIX_CHECK(for_each_index(changed.size(), threads, [&](std::size_t i) -> Status {
     static const Promise kNone;
     const auto promised = promises.find(changed[i]);
     const Promise& promise = promised == promises.end() ? kNone : promised->second;
-    Result<Alignment> alignment = check_function(*arch, old, now, changed[i], promise, evaluator);
-    if (!alignment)
-      return in_kernel(alignment.error(), cubin::function_name(old.elf.sections[changed[i]]));
+    Checked<Alignment> alignment = check_function(*arch, old, now, changed[i], promise, evaluator);
     const std::lock_guard lock(results);
+    if (!alignment) {
+      Failure failure =
+          in_kernel(alignment.error(), cubin::function_name(old.elf.sections[changed[i]]));
+      kinds[failure.value().kernel] = alignment.error().kind;
+      return failure;
+    }
     summary += alignment->summary;
     ++summary.functions;
     moved[changed[i]] = {std::move(alignment->start), std::move(alignment->position),
@@ -137,6 +163,23 @@ Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads,
     return {};
   }));
   FFMAFIX_CHECK(check_tables(old, now, moved));
+  return summary;
+}
+
+}  // namespace
+
+tl::expected<Summary, Rejection> verify(ByteView original, ByteView rewritten, unsigned threads,
+                                        const Promises& promises,
+                                        std::span<const Semantics> semantics) {
+  if (promises.empty() && std::ranges::equal(original, rewritten)) return Summary{};
+  const Result<File> old = read_cubin(original);
+  if (!old) return of_original(old.error());
+  Evaluator evaluator(semantics);
+  std::map<std::string, Rejection::Kind> kinds;
+  Checked<Summary> summary =
+      of_rewrite(check_files(*old, rewritten, threads, promises, evaluator, kinds));
+  if (!summary && kinds.contains(summary.error().kernel))
+    summary.error().kind = kinds[summary.error().kernel];
   return summary;
 }
 

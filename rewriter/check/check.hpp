@@ -1,27 +1,28 @@
 #pragma once
 
 #include "rewriter/check/promise.hpp"
+#include "rewriter/check/semantics/semantics.hpp"
+#include "rewriter/check/summary.hpp"
 #include "rewriter/support/bytes.hpp"
 #include "rewriter/support/error.hpp"
 
 namespace ffmafix::check {
 
-/// What stands in the place of the reachable FFMAs and DP4As of the functions that changed.
-struct Summary {
-  unsigned functions = 0;
-  unsigned split = 0;  ///< an FMUL and an FADD
-  unsigned exact = 0;  ///< other code, with FFMA's bits
-  unsigned dot_products = 0;
-  unsigned kept = 0;  ///< FFMAs
-
-  Summary& operator+=(const Summary& other);
+/// It names the kernel, and the offset in the original.
+struct Rejection : Error {
+  enum class Kind {
+    original,  ///< we do not understand it, so no rewrite could pass
+    rewrite,
+  };
+  Kind kind = Kind::rewrite;
 };
 
 /// Establishes from two cubins alone that `rewritten` does what `original` does, apart from the
-/// second rounding of a split FFMA where `promises` allow it; docs/verify.md says how. An error
-/// names the kernel and the offset in the original. Safe to call from several threads at once.
-Result<Summary> verify(ByteView original, ByteView rewritten, unsigned threads = 1,
-                       const Promises& promises = {});
+/// results that `promises` allow to differ; docs/verify.md says how. Safe to call from several
+/// threads at once.
+tl::expected<Summary, Rejection> verify(ByteView original, ByteView rewritten, unsigned threads = 1,
+                                        const Promises& promises = {},
+                                        std::span<const Semantics> semantics = all_semantics());
 
 /// The first step of `verify`, for every function of a cubin: whether we understand its timing.
 Status check_timing(ByteView cubin);

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "rewriter/check/code.hpp"
-#include "rewriter/check/slots.hpp"
+#include "rewriter/check/flight.hpp"
+#include "rewriter/check/terms/slots.hpp"
 
 namespace ffmafix::check {
 
@@ -38,7 +38,12 @@ class Clock {
   /// Whether it is as far back as it is for a `witness` that is `ahead` cycles on in the original.
   bool is_as_old_as_in_original(Slot slot, const Instruction& reader, isa::Unit witness,
                                 Cycle ahead) const;
+  /// Whether the block has not written it, and no slow instruction before the block still may.
+  bool is_untouched(Slot slot) const {
+    return uses_[slot].writer == isa::Unit::control && uses_[slot].written == 0 && is_quiet(slot);
+  }
   bool was_written_by_new_code(Slot slot) const { return uses_[slot].is_new; }
+  bool was_written_by_slow_unit(Slot slot) const { return !is_quick(uses_[slot].writer); }
   /// Whether no slow instruction of fixed latency can still touch `slot`.
   bool is_quiet(Slot slot) const { return now >= uses_[slot].busy_until; }
   /// Whether new code is done with `slot`, so that a slow instruction may write it.

@@ -41,6 +41,13 @@ struct Code {
 /// Fails on a word that is no known instruction.
 Result<Code> decode_section(isa::Arch arch, const File& file, std::uint32_t section);
 
+inline constexpr isa::Field kWholeGuard{12, 4};  // with its negation
+
+/// Whether a branch, call, return or exit is taken wherever its guard holds.
+inline bool is_decided_by_guard(isa::Word word) {
+  return isa::is_unconditional(kWholeGuard.set(word, isa::number(isa::Pred::always)));
+}
+
 /// A word without its control bits.
 constexpr isa::Word without_control(isa::Word word) { return isa::kControl.set(word, 0); }
 

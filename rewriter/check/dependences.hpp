@@ -17,7 +17,6 @@ struct Follower {
 /// Whether no lane can run both: ptxas then leaves no distance. It knows more of predicates than we
 /// do, so any two different guards count.
 inline bool may_exclude_each_other(isa::Word a, isa::Word b) {
-  constexpr isa::Field kWholeGuard{12, 4};
   constexpr unsigned kNever = 0xf;
   const std::uint64_t first = kWholeGuard.get(a), second = kWholeGuard.get(b);
   return first == kNever || second == kNever ||

@@ -27,8 +27,7 @@ class GraphBuilder {
     needed_outside_.resize(blocks().size());
     std::vector<Index> walked_from(blocks().size(), kNowhere);
     for (Index block = 0; block < blocks().size(); ++block) {
-      if (blocks()[block].is_entry || !blocks()[block].callers.empty())
-        walk_routine(block, walked_from);
+      if (starts_routine(blocks()[block])) walk_routine(block, walked_from);
     }
     find_live_registers();
     return std::move(graph_);
@@ -138,7 +137,8 @@ class GraphBuilder {
       killed[graph_.block_of[i]] |= kills;
       named |= effects.reads | effects.writes;
     }
-    for (Index i = 0; i < blocks().size(); ++i) blocks()[i].live_out = live_outside(i, named);
+    for (Index i = 0; i < blocks().size(); ++i)
+      blocks()[i].live_out = blocks()[i].live_outside = live_outside(i, named);
     // Arguments first, then what callers keep, so that nothing flows from one caller to another.
     for (const auto edges : {&Block::callees, &Block::return_sites}) {
       for (bool changed = true; std::exchange(changed, false);) {

@@ -15,7 +15,10 @@ struct Block {
   bool calls = false;
   std::vector<Index> successors, predecessors, callees, callers, return_sites;
   isa::RegisterSet live_out;
+  isa::RegisterSet live_outside;  ///< those of them that code in another section may read
 };
+
+inline bool starts_routine(const Block& block) { return block.is_entry || !block.callers.empty(); }
 
 struct Graph {
   std::vector<Block> blocks;

@@ -8,8 +8,8 @@ using isa::Flow;
 using isa::Reg;
 using isa::Word;
 
-/// Far above the longest sequence with its spills; it ends a loop in inserted code.
-constexpr unsigned kMostStepsPerOriginal = 4096;
+/// Far above the longest subroutine or slow path; it ends a loop in inserted code.
+constexpr unsigned kMostStepsOutOfLine = 4096;
 constexpr std::int64_t kStackAlignment = 16, kSlotBytes = 4;
 
 /// The modifiers of a plain BRA; of CALL.REL.NOINC and RET.REL.NODEC; of a 32-bit LDL or STL.
@@ -30,39 +30,59 @@ bool is_transfer(const Instruction& instruction, isa::Opcode opcode, unsigned mo
 }  // namespace
 
 Status Thread::record(Index origin) {
-  if (std::exchange(last_origin_, origin) != origin) steps_since_origin_ = 0;
-  if (pc >= versions_.rewritten.size() || ++steps_since_origin_ > kMostStepsPerOriginal) {
+  if (pc >= versions_.rewritten.size() || ++steps_ > kMostStepsOutOfLine)
     return fail_at(offset_of(origin), "the rewrite never comes to this instruction");
-  }
   trace_.push_back({Step::Role::inserted, pc, origin});
   return {};
 }
 
 Status Thread::run_inserted(Index origin) {
+  steps_ = 0;
   const Flow flow = pc < versions_.rewritten.size() ? versions_.rewritten[pc].flow : Flow::next;
   return flow == Flow::call   ? run_call(origin)
          : flow == Flow::jump ? run_branch(origin)
                               : step(origin);
 }
 
+void Thread::run_inserted(Index origin, const Results& results) {
+  trace_.push_back({Step::Role::inserted, pc, origin});
+  write(results);
+}
+
+std::optional<Results> Thread::results() const {
+  const Instruction& instruction = versions_.rewritten[pc];
+  const isa::Effects& effects = instruction.effects;
+  if (effects.reads.contains(Reg::stack_pointer) || effects.writes.contains(Reg::stack_pointer)) {
+    if (lowered_ != 0 || (!versions_.stack_base && stack_pointer_step(instruction)))
+      return std::nullopt;
+  }
+  return results_of_inserted(instruction, machine, terms_);
+}
+
+void Thread::write(const Results& results) {
+  const Input guard = machine.guard(versions_.rewritten[pc++]);
+  for (const auto& [slot, value] : results) {
+    machine.set(slot, guard == kAlways ? value : terms_.select(guard, value, machine[slot]));
+    has_lost_stack_ = has_lost_stack_ || slot == kStackPointerSlot;
+  }
+}
+
 Status Thread::step(Index origin) {
   FFMAFIX_CHECK(record(origin));
-  const Instruction& instruction = versions_.rewritten[pc];
-  const bool uses_stack_pointer =
-      (instruction.effects.reads | instruction.effects.writes).contains(Reg::stack_pointer);
-  const bool serves_spill =
-      versions_.stack_base
-          ? pc == 0 || access_below_base(instruction)
-          : uses_stack_pointer && (move_stack_pointer(instruction) || access_stack(instruction));
-  const bool is_understood =
-      serves_spill || ((lowered_ == 0 || !uses_stack_pointer) && machine.execute(instruction));
-  if (!is_understood) {
+  if (const std::optional<Results> given = results()) {
+    write(*given);
+  } else if (serves_spill(versions_.rewritten[pc])) {
+    ++pc;
+  } else {
     return versions_.fault(
         origin, pc, "is neither " + versions_.original.describe(origin) + " nor a step towards it");
   }
-  written_ |= instruction.effects.writes;
-  ++pc;
   return {};
+}
+
+bool Thread::serves_spill(const Instruction& instruction) {
+  if (versions_.stack_base) return pc == 0 || access_below_base(instruction);
+  return !has_lost_stack_ && (move_stack_pointer(instruction) || access_stack(instruction));
 }
 
 bool Thread::move_stack_pointer(const Instruction& instruction) {
@@ -157,7 +177,7 @@ Status Thread::run_branch(Index origin) {
   if (!keeps_stack)
     return versions_.fault(origin, branch, "leads to a spill on only one of its paths");
   trace_.push_back({Step::Role::join, branch, origin});
-  machine.merge(vote, taken);
+  machine.merge(vote, taken, terms_);
   return {};
 }
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "rewriter/check/machine.hpp"
+#include "rewriter/check/meaning.hpp"
 #include "rewriter/check/trace.hpp"
 
 namespace ffmafix::check {
@@ -11,15 +11,8 @@ namespace ffmafix::check {
 /// calls of subroutines, and branches that the whole warp takes together.
 class Thread {
  public:
-  Thread(const Versions& versions, Terms& terms, Trace& trace, Index start)
-      : machine(terms), pc(start), versions_(versions), terms_(terms), trace_(trace) {}
-  /// A copy that records its steps elsewhere.
-  Thread(const Thread& other, Trace& trace)
-      : Thread(other.versions_, other.terms_, trace, other.pc) {
-    machine = other.machine;
-    lowered_ = other.lowered_;
-    spilled_ = other.spilled_;
-  }
+  Thread(const Versions& versions, Terms& terms, Trace& trace, const Machine& start, Index first)
+      : machine(start), pc(first), versions_(versions), terms_(terms), trace_(trace) {}
 
   Machine machine;
   Index pc;
@@ -28,16 +21,20 @@ class Thread {
   std::int64_t lowered() const { return lowered_; }
   /// The most bytes that spills have taken below the original's stack.
   std::int64_t spill_bytes() const { return spill_bytes_; }
-  /// Those written since the last call.
-  isa::RegisterSet take_written() { return std::exchange(written_, {}); }
 
-  /// Runs the instruction at `pc`, and after a call or a branch all up to where it comes back.
+  /// What the instruction at `pc` would give, if it is arithmetic.
+  std::optional<Results> results() const;
+  /// Runs that instruction, and after a call or a branch all up to where it comes back.
   Status run_inserted(Index origin);
+  /// The same for one whose results are known already.
+  void run_inserted(Index origin, const Results& results);
 
  private:
   Status step(Index origin);
+  void write(const Results& results);
   Status run_call(Index origin);
   Status run_branch(Index origin);
+  bool serves_spill(const Instruction& instruction);
   bool move_stack_pointer(const Instruction& instruction);
   bool access_stack(const Instruction& instruction);
   bool access_below_base(const Instruction& instruction);
@@ -47,11 +44,10 @@ class Thread {
   const Versions& versions_;
   Terms& terms_;
   Trace& trace_;
-  isa::RegisterSet written_;
   std::int64_t lowered_ = 0, spill_bytes_ = 0;
+  bool has_lost_stack_ = false;            // inserted arithmetic has written R1
   std::map<std::int64_t, Value> spilled_;  // by offset from the original's stack pointer
-  Index last_origin_ = kNowhere;
-  unsigned steps_since_origin_ = 0;
+  unsigned steps_ = 0;                     // of the call or the branch that is being run
 };
 
 }  // namespace ffmafix::check

@@ -4,17 +4,21 @@
 #include <map>
 #include <set>
 
+#include "rewriter/check/semantics/site.hpp"
+
 namespace ffmafix::check {
 
 /// What a mode promises for the FFMAs of one function. The default promises nothing.
 struct Promise {
   bool leaves_none = false;
   bool keeps_all_bits = false;
-  /// Otherwise, the offsets of those whose results keep their bits.
+  /// Otherwise, the offsets of those that may not be split.
   std::set<std::uint32_t> sensitive;
 
-  bool keeps_bits_of(std::uint32_t offset) const {
-    return keeps_all_bits || sensitive.contains(offset);
+  /// The least that may be kept of the result of the instruction at `offset`.
+  Fidelity allows(std::uint32_t offset) const {
+    if (keeps_all_bits) return Fidelity::same_bits;
+    return sensitive.contains(offset) ? Fidelity::bounded : Fidelity::rounded_twice;
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "rewriter/check/meaning.hpp"
 #include "rewriter/cubin/target.hpp"
 
 namespace ffmafix::check {
@@ -92,7 +93,7 @@ class TableChecker {
     const Index index = Index(old / kWordBytes), at = Index(now / kWordBytes);
     if (position[index] != kNowhere && isa::kOpcode.get(*old_word) != kNop)
       return leads_to(position, old, now);
-    const bool is_replaced = isa::is_ffma(*old_word) || isa::is_dp4a(*old_word);
+    const bool is_replaced = isa::kOpcode.get(*old_word) != kNop && may_be_modelled(*old_word);
     return (is_replaced || isa::kOpcode.get(*old_word) == isa::kOpcode.get(*word)) &&
            (position[index] == kNowhere ||
             (at >= position[index] && (index + 2 >= position.size() || at < position[index + 2])));

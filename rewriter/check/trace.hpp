@@ -19,10 +19,12 @@ struct Step {
   };
 
   Role role;
-  Index at;      ///< in the rewrite
-  Index origin;  ///< in the original; the block's end for what follows its last instruction
+  Index at;  ///< in the rewrite
+  /// In the original. For an inserted one, the next that is kept or replaced, or the block's end.
+  Index origin;
 };
 
+/// The instructions of the original that no step names are deleted.
 using Trace = std::vector<Step>;
 
 /// One section before and after.

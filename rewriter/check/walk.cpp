@@ -2,263 +2,455 @@
 
 #include "rewriter/check/flight.hpp"
 #include "rewriter/check/inserted.hpp"
+#include "rewriter/check/roles.hpp"
 #include "rewriter/isa/print.hpp"
 
 namespace ffmafix::check {
 namespace {
 
-using isa::Flow;
 using isa::Reg;
 using isa::RegisterSet;
 using isa::Word;
+using Write = Reference::Write;
 
-constexpr isa::Field kGuardBits{12, 4};
-/// Where a relocation of code keeps its addend.
-constexpr isa::Field kRelocatedValue = isa::kWide;
+bool is_stack_access(const Instruction& instruction) {
+  return is_local_access(instruction.word) &&
+         Reg(isa::kSourceA.get(instruction.word)) == Reg::stack_pointer;
+}
+
+/// Apart from control bits and code offsets, and with the stack pointer `lowered` bytes down.
+bool is_same_instruction(const Versions& versions, const WalkPlan& plan, Index origin, Index at,
+                         std::int64_t lowered) {
+  constexpr isa::Field kOpcodeAndGuard{0, 16};
+  constexpr isa::Field kRelocatedValue = isa::kWide;  // a relocation of code keeps its addend there
+  const Instruction &old = versions.original[origin], &now = versions.rewritten[at];
+  if (kOpcodeAndGuard.get(old.word) != kOpcodeAndGuard.get(now.word) ||
+      old.relocation != now.relocation)
+    return false;
+  Word word = now.word;
+  if (old.target != kNowhere && old.flow == now.flow) {
+    word = isa::with_relative_target(versions.original.arch, word, offset_of(origin),
+                                     offset_of(old.target));
+  } else if (is_stack_access(old)) {
+    if (kLocalOffset.get_signed(word) - lowered != kLocalOffset.get_signed(old.word)) return false;
+    word = kLocalOffset.set(word, kLocalOffset.get(old.word));
+  } else if (kRelocatedValue.get(word) != kRelocatedValue.get(old.word) &&
+             (plan.address_loads.contains(origin) ||
+              (old.relocation != 0 && old.effects.opcode == isa::Opcode::mov))) {
+    word = kRelocatedValue.set(word, kRelocatedValue.get(old.word));
+  }
+  // An inserted NOP is told from the original's by its waits.
+  const bool waits_as_long = (isa::kWaitMask.get(old.word) & ~isa::kWaitMask.get(now.word)) == 0;
+  return without_control(word) == without_control(old.word) &&
+         (old.effects.opcode != isa::Opcode::nop || waits_as_long);
+}
+
+/// Whether inserted code may stand between the block's last instruction and the next block.
+bool is_open(const Versions& versions, const Block& block) {
+  return block.falls_through && !isa::ends_block(versions.original[block.end - 1].flow);
+}
+
+bool starts_next_block(const WalkPlan& plan, Index at) {
+  return plan.next_start != kNowhere ? at == plan.next_start
+                                     : at < plan.labels.size() && plan.labels[at];
+}
 
 class Walker {
  public:
-  Walker(const Versions& versions, const WalkPlan& plan, Terms& terms, Evaluator& evaluator)
-      : versions_(versions),
+  Walker(WalkContext& context, const WalkPlan& plan, const Reference& reference,
+         const Machine& start)
+      : context_(context),
+        versions_(context.versions),
+        terms_(context.terms),
         plan_(plan),
-        terms_(terms),
-        evaluator_(evaluator),
-        original_(terms),
-        thread_(versions, terms, walk_.trace, plan.start) {}
+        reference_(reference),
+        in_order_(plan.search == Search::in_order),
+        thread_(versions_, terms_, walk_.trace, start, plan.start),
+        first_(plan.block.first),
+        limit_(first_) {
+    walk_.trace.reserve(2 * std::size_t{plan.block.end - first_});
+    if (!in_order_) index_writes();
+    open_window(first_);
+  }
 
-  Result<Walk> run() {
-    for (Index origin = plan_.block.first; origin < plan_.block.end; ++origin)
-      FFMAFIX_CHECK(find_counterpart(origin));
-    FFMAFIX_CHECK(finish());
+  Result<Walk> run(Machine& exit) {
+    while (!is_done()) {
+      if (const Status status = step(); !status) return explain(status.error());
+    }
+    if (thread_.lowered() != 0)
+      return fail_at(offset_of(plan_.block.end - 1),
+                     "the rewrite leaves the stack pointer lowered");
+    if (!in_order_) FFMAFIX_CHECK(assign_roles(versions_, plan_.block, matches_, walk_.trace));
+    summarise();
     walk_.end = thread_.pc;
     walk_.spill_bytes = unsigned(thread_.spill_bytes());
+    exit = thread_.machine;
     return std::move(walk_);
   }
 
  private:
-  Status find_counterpart(Index origin) {
-    // The first near miss explains a failure better than whatever stops the walk later.
-    std::optional<Failure> near_miss;
-    struct Miss {
-      Index at;
-      Verdict verdict;
-    };
-    std::optional<Miss> miss;
-    for (;;) {
-      const Index at = thread_.pc;
-      if (at < versions_.rewritten.size()) {
-        if (is_same_instruction(origin, at)) {
-          const RegisterSet wrong = wrong_inputs(versions_.original[origin]);
-          if (wrong.empty()) return keep(origin);
-          if (!near_miss)
-            near_miss = versions_.fault(origin, at, "finds another value in " + isa::print(wrong));
-        } else if (may_replace(versions_.original[origin], versions_.rewritten[at])) {
-          const Verdict verdict = verdict_on(origin, thread_);
-          if (!is_allowed(origin, verdict)) {
-            if (!miss || miss->verdict == Verdict::differs) miss = {at, verdict};
-          } else if (!plan_.looks_ahead || !comes_again(origin)) {
-            return replace(origin, verdict);
-          }
-        }
-      }
-      const Status ran = thread_.run_inserted(origin);
-      if (!ran && miss) {
-        return versions_.fault(
-            origin, miss->at,
-            (miss->verdict == Verdict::split ? "rounds twice, where the mode keeps the bits of "
-                                             : "does not give the result of ") +
-                versions_.original.describe(origin));
-      }
-      if (!ran) return near_miss.value_or(Failure(ran.error()));
-      suspects_ |= thread_.take_written();
+  /// Bounds the work for an instruction, where a register is written very often.
+  static constexpr unsigned kMostCandidates = 32;
+  static constexpr std::uint32_t kNoWrite = ~0U;
+
+  /// The next instruction with other inputs, and one that was turned down as a site's result.
+  struct NearMiss {
+    Index at;
+    RegisterSet wrong_inputs;
+  };
+  struct Miss {
+    Index origin, at;
+    Value found;
+  };
+
+  bool is_done() const {
+    if (limit_ < plan_.block.end) return false;
+    if (!is_open(versions_, plan_.block)) return true;
+    // Where a slow path comes back is a label too.
+    return !walk_.trace.empty() && starts_next_block(plan_, thread_.pc) &&
+           (walk_.trace.back().role != Step::Role::join || plan_.next_start != kNowhere);
+  }
+
+  /// The instructions from `first` to `limit_` may come in any order or not at all; then that one.
+  void open_window(Index first) {
+    first_ = limit_ = first;
+    while (!in_order_ && limit_ < plan_.block.end && reference_[limit_].is_replaceable) ++limit_;
+    near_miss_.reset();
+    results_found_ = 0;
+  }
+
+  Status step() {
+    const Index at = thread_.pc;
+    if (at >= versions_.rewritten.size()) return thread_.run_inserted(limit_);
+    if (limit_ < plan_.block.end && is_kept(limit_)) {
+      keep(limit_, std::nullopt);
+      open_window(limit_ + 1);
+      return {};
     }
-  }
-
-  bool is_same_instruction(Index origin, Index at) const {
-    const Instruction &old = versions_.original[origin], &now = versions_.rewritten[at];
-    if (isa::kOpcode.get(old.word) != isa::kOpcode.get(now.word) ||
-        old.relocation != now.relocation)
-      return false;
-    Word word = now.word;
-    if (old.target != kNowhere && old.flow == now.flow) {
-      word = isa::with_relative_target(versions_.original.arch, word, offset_of(origin),
-                                       offset_of(old.target));
-    } else if (plan_.address_loads.contains(origin) ||
-               (old.relocation != 0 && old.effects.opcode == isa::Opcode::mov)) {
-      word = kRelocatedValue.set(word, kRelocatedValue.get(old.word));
-    } else if (is_stack_access(old)) {
-      if (kLocalOffset.get_signed(word) - thread_.lowered() != kLocalOffset.get_signed(old.word))
-        return false;
-      word = kLocalOffset.set(word, kLocalOffset.get(old.word));
-    }
-    // An inserted NOP is told from the original's by its waits.
-    const bool waits_as_long = (isa::kWaitMask.get(old.word) & ~isa::kWaitMask.get(now.word)) == 0;
-    return without_control(word) == without_control(old.word) &&
-           (old.effects.opcode != isa::Opcode::nop || waits_as_long);
-  }
-
-  static bool is_stack_access(const Instruction& instruction) {
-    return is_local_access(instruction.word) &&
-           Reg(isa::kSourceA.get(instruction.word)) == Reg::stack_pointer;
-  }
-
-  /// Those of `registers` whose values differ in a lane where `condition` holds.
-  RegisterSet differing(const RegisterSet& registers, Input condition) {
-    RegisterSet wrong;
-    for_each_slot(registers & suspects_, [&](Slot slot) {
-      if (original_[slot] == thread_.machine[slot]) {
-        suspects_ -= register_in(slot);
-      } else if (terms_.given(condition, original_[slot]) !=
-                 terms_.given(condition, thread_.machine[slot])) {
-        wrong |= register_in(slot);
-      }
-    });
-    if (thread_.lowered() != 0) wrong |= registers & RegisterSet::of(Reg::stack_pointer);
-    return wrong;
-  }
-
-  Input always() { return {terms_.immediate(1)}; }
-
-  RegisterSet wrong_inputs(const Instruction& instruction) {
-    RegisterSet inputs = instruction.effects.reads;
-    if (instruction.effects.writes.contains(Reg::stack_pointer) && thread_.lowered() != 0)
-      return RegisterSet::of(Reg::stack_pointer);
-    if (is_stack_access(instruction) && thread_.lowered() != 0) inputs.erase(Reg::stack_pointer);
-    // Only these work in each lane alone; others may read what a lane with a false guard holds.
-    const isa::Unit unit = instruction.effects.unit;
-    const bool is_lane_wise =
-        unit == isa::Unit::fp32 || unit == isa::Unit::imad || unit == isa::Unit::alu;
-    return differing(inputs, is_lane_wise ? original_.guard(instruction) : always());
-  }
-
-  Status keep(Index origin) {
-    const Instruction& instruction = versions_.original[origin];
-    const bool is_uniform = instruction.effects.unit == isa::Unit::uniform;
-    const Input guard = is_uniform ? Input{terms_.unknown()} : original_.guard(instruction);
-    for_each_slot(instruction.effects.writes, [&](Slot slot) {
-      const Value value = terms_.unknown();
-      if (original_[slot] == thread_.machine[slot]) {
-        original_.set(slot, value);
-        thread_.machine.set(slot, value);
-        return;
-      }
-      const Input written = instruction.effects.kills().intersects(register_in(slot))
-                                ? guard
-                                : Input{terms_.unknown()};
-      assign(slot, written, value, thread_.machine[slot]);
-    });
-    walk_.summary.kept += isa::is_ffma(instruction.word) ? 1 : 0;
-    walk_.trace.push_back({Step::Role::kept, thread_.pc++, origin});
+    const std::optional<Results> results = thread_.results();
+    if (!in_order_ && find_kept(results)) return {};
+    if (!results) return thread_.run_inserted(limit_);
+    if (!may_be_result(*results) || !find_site(*results)) thread_.run_inserted(limit_, *results);
     return {};
   }
 
-  /// Gives `slot` the same `value` on both sides where `guard` holds. Elsewhere the rewrite has
-  /// `rest`.
-  void assign(Slot slot, Input guard, Value value, Value rest) {
-    const Input otherwise{guard.value, !guard.negated};
-    const bool agree = terms_.given(otherwise, rest) == terms_.given(otherwise, original_[slot]);
-    original_.set(slot, agree ? value : terms_.select(guard, value, original_[slot]));
-    thread_.machine.set(slot, agree ? value : terms_.select(guard, value, rest));
-    suspects_ |= register_in(slot);
+  bool is_kept(Index origin) {
+    if (!is_same_instruction(versions_, plan_, origin, thread_.pc, thread_.lowered())) return false;
+    const RegisterSet wrong = wrong_inputs(origin);
+    if (!wrong.empty() && origin == limit_ && !near_miss_) near_miss_ = {thread_.pc, wrong};
+    return wrong.empty();
   }
 
-  static bool may_replace(const Instruction& old, const Instruction& now) {
-    return (isa::is_ffma(old.word) || isa::is_dp4a(old.word)) && is_quick(now.effects.unit) &&
-           old.effects.writes == now.effects.writes && Machine::models(now.word) &&
-           kGuardBits.get(old.word) == kGuardBits.get(now.word);
-  }
-
-  bool needs_bits(Index origin) const { return versions_.promise.keeps_bits_of(offset_of(origin)); }
-
-  bool is_allowed(Index origin, Verdict verdict) const {
-    return verdict == Verdict::exact || (verdict == Verdict::split && !needs_bits(origin));
-  }
-
-  Verdict verdict_on(Index origin, const Thread& thread) {
-    const Instruction &old = versions_.original[origin], &now = versions_.rewritten[thread.pc];
-    const Input guard = original_.guard(old);
-    if (thread.machine.guard(now) != guard) return Verdict::differs;
-    return evaluator_.compare(terms_, original_.arithmetic(old), thread.machine.result(now), guard,
-                              needs_bits(origin));
-  }
-
-  /// Whether a later instruction gives the result too, so that this one is only a step towards it:
-  /// an exact sequence may keep the twice-rounded sum in its destination.
-  bool comes_again(Index origin) {
-    constexpr unsigned kFarthest = 512;
-    const Code& code = versions_.rewritten;
+  RegisterSet wrong_inputs(Index origin) const {
     const Instruction& old = versions_.original[origin];
-    Index next = origin + 1;
-    const auto is_site = [&](isa::Word word) { return isa::is_ffma(word) || isa::is_dp4a(word); };
-    while (next < plan_.block.end && is_site(versions_.original[next].word)) ++next;
-    Trace unused;
-    Thread ahead(thread_, unused);
-    for (unsigned i = 0; i < kFarthest && ahead.run_inserted(origin); ++i) {
-      if (ahead.pc >= code.size() || ahead.pc == plan_.next_start ||
-          (next < plan_.block.end && is_same_instruction(next, ahead.pc)))
-        break;
-      if (may_replace(old, code[ahead.pc]) && is_allowed(origin, verdict_on(origin, ahead)))
+    RegisterSet wrong;
+    if (thread_.lowered() != 0) {
+      wrong = old.effects.writes | (is_stack_access(old) ? RegisterSet{} : old.effects.reads);
+      wrong &= RegisterSet::of(Reg::stack_pointer);
+    }
+    // Only these work in each lane alone; others may read what a lane with a false guard holds.
+    const Input lanes = is_quick(old.effects.unit) ? reference_[origin].writes_if : kAlways;
+    const Slot guard = kPredicateSlots + Slot(isa::kGuard.get(old.word));
+    for (const auto& [slot, value] : reference_.reads_of(origin)) {
+      const Value found = thread_.machine[slot];
+      if (found != value && (slot == guard || !terms_.serves_for(lanes, found, value)))
+        wrong |= register_in(slot);
+    }
+    return wrong;
+  }
+
+  /// `computed` is what the instruction gives if it turns out to be only a step of a fragment.
+  void keep(Index origin, const std::optional<Results>& computed) {
+    for (const Write& write : reference_.writes_of(origin)) {
+      Value actual = kNoValue;
+      for (const auto& [slot, value] : computed.value_or(Results{})) {
+        if (slot == write.slot) actual = value;
+      }
+      thread_.machine.set(write.slot, written(write, actual));
+    }
+    const bool may_be_inserted = computed.has_value();
+    note({origin, Index(walk_.trace.size()), Step::Role::kept, Fidelity::same_bits,
+          !may_be_inserted});
+  }
+
+  /// The register's value after the rewrite has given it the original's result, or `actual` for it.
+  Value written(const Write& write, Value actual) {
+    const Input guard = reference_[write.origin].writes_if;
+    const Value rest = thread_.machine[write.slot];
+    const bool agrees = guard == kAlways || terms_.serves_for(!guard, rest, write.before);
+    const Value meant = agrees ? write.after : write.result;
+    // Guards and return addresses are compared as they are.
+    const bool is_plain =
+        actual == kNoValue || write.slot >= kPredicateSlots || terms_[actual].op == Op::immediate;
+    const Value value =
+        is_plain
+            ? meant
+            : terms_.add(
+                  {Op::stand_in, 0, {Input{meant}, Input{terms_.select(guard, actual, rest)}}});
+    return agrees ? value : terms_.select(guard, value, rest);
+  }
+
+  void note(const Match& match) {
+    matches_.push_back(match);
+    walk_.trace.push_back(
+        {in_order_ ? match.role : Step::Role::inserted, thread_.pc++, match.origin});
+  }
+
+  void index_writes() {
+    const std::span<const Write> writes = reference_.writes();
+    first_write_.assign(kSlotCount, kNoWrite);
+    next_write_.resize(writes.size());
+    is_found_.resize(writes.size());
+    for (auto i = std::uint32_t(writes.size()); i-- > 0;)
+      next_write_[i] = std::exchange(first_write_[writes[i].slot], i);
+    first_site_ = first_write_;
+  }
+
+  /// The first write in a list that is not behind the window.
+  std::uint32_t skip_to_window(std::uint32_t& list) const {
+    while (list != kNoWrite && reference_.writes()[list].origin < first_) list = next_write_[list];
+    return list;
+  }
+  bool is_in_window(std::uint32_t write) const {
+    return write != kNoWrite && reference_.writes()[write].origin < limit_;
+  }
+
+  /// Of several equal instructions in the window, this may be any.
+  bool find_kept(const std::optional<Results>& computed) {
+    std::vector<Index>& origins = equals_;
+    origins.clear();
+    Slot slot = kSlotCount;
+    for_each_slot(versions_.rewritten[thread_.pc].effects.writes, [&](Slot each) { slot = each; });
+    if (slot == kSlotCount) {
+      for (Index origin = first_; origin < limit_; ++origin) {
+        if (is_kept(origin)) origins.push_back(origin);
+      }
+    } else {
+      for (auto i = skip_to_window(first_write_[slot]); is_in_window(i); i = next_write_[i]) {
+        if (is_kept(reference_.writes()[i].origin))
+          origins.push_back(reference_.writes()[i].origin);
+      }
+    }
+    if (origins.empty()) return false;
+    const auto is_new = [&](Index origin) { return !has_found_all(origin); };
+    const auto first_new = std::ranges::find_if(origins, is_new);
+    const Index origin = first_new == origins.end() ? origins.back() : *first_new;
+    keep(origin, computed);
+    for (const Write& write : reference_.writes_of(origin)) is_found_[index_of(write)] = true;
+    for (const Index other : origins) {
+      if (other != origin) matches_.emplace_back(matches_.back()).origin = other;
+    }
+    return true;
+  }
+
+  std::uint32_t index_of(const Write& write) const {
+    return std::uint32_t(&write - reference_.writes().data());
+  }
+  bool has_found_all(Index origin) const {
+    return std::ranges::all_of(reference_.writes_of(origin), [&](const Write& write) {
+      return bool(is_found_[index_of(write)]);
+    });
+  }
+
+  /// The code after a site is timed for a result that is at least as quick as the original's.
+  bool may_be_result(const Results& results) const {
+    return results.size() == 1 && is_quick(versions_.rewritten[thread_.pc].effects.unit);
+  }
+
+  bool find_site(const Results& results) {
+    const auto [slot, found] = *results.begin();
+    if (in_order_) {
+      if (limit_ == plan_.block.end || !reference_[limit_].is_replaceable) return false;
+      const std::span<const Write> writes = reference_.writes_of(limit_);
+      const auto write = std::ranges::find(writes, slot, &Write::slot);
+      if (write == writes.end()) return false;
+      const std::optional<Verdict> verdict = judge(*write, found);
+      if (!verdict || (verdict->fidelity == Fidelity::same_bits && is_combined_with_zero(slot)))
+        return false;
+      results_found_ |= 1U << (write - writes.begin());
+      const bool is_last = results_found_ + 1 == 1U << writes.size();
+      replace(*write, results, *verdict, is_last);
+      if (is_last) open_window(limit_ + 1);
+      return true;
+    }
+    // The last site stays a candidate: what looked like its result may have been only a step.
+    std::uint32_t i = skip_to_window(first_site_[slot]);
+    for (unsigned tried = 0; is_in_window(i) && tried < kMostCandidates;
+         i = next_write_[i], ++tried) {
+      const Write& write = reference_.writes()[i];
+      if (is_found_[i] && found == write.after) return false;  // it only restores that
+      if (const std::optional<Verdict> verdict = judge(write, found)) {
+        is_found_[i] = true;
+        if (terms_[found].op != Op::immediate) first_site_[slot] = i;
+        context_.has_met_region = context_.has_met_region || reads_deleted_value(write.origin);
+        replace(write, results, *verdict, has_found_all(write.origin));
         return true;
+      }
     }
     return false;
   }
 
-  Status replace(Index origin, Verdict verdict) {
-    const Instruction& old = versions_.original[origin];
-    const Input guard = original_.guard(old);
-    Summary& summary = walk_.summary;
-    ++(isa::is_dp4a(old.word)      ? summary.dot_products
-       : verdict == Verdict::split ? summary.split
-                                   : summary.exact);
-    for_each_slot(old.effects.writes,
-                  [&](Slot slot) { assign(slot, guard, terms_.unknown(), thread_.machine[slot]); });
-    walk_.trace.push_back({Step::Role::result, thread_.pc++, origin});
-    return {};
+  /// Whether the next use of a value is to add zero to it, or the like, which the original does not
+  /// do. Then that is the result, though the value has the right bits already.
+  bool is_combined_with_zero(Slot slot) const {
+    constexpr Index kFarthest = 16;
+    const Code &old = versions_.original, &code = versions_.rewritten;
+    for (Index at = thread_.pc + 1; at < std::min(code.size(), thread_.pc + kFarthest); ++at) {
+      const Instruction& next = code[at];
+      if (!next.effects.reads.contains_place(slot)) continue;
+      if (!next.effects.writes.contains_place(slot) || next.effects.reads.general_count() != 1 ||
+          isa::kForm.get(next.word) != 1 || Reg(isa::kWideRegister.get(next.word)) != Reg::zero)
+        return false;
+      const auto following = std::span(old.instructions)
+                                 .subspan(limit_)
+                                 .first(std::min(kFarthest, plan_.block.end - limit_));
+      return std::ranges::none_of(following, [&](const Instruction& each) {
+        return without_control(each.word) == without_control(next.word);
+      });
+    }
+    return false;
   }
 
-  RegisterSet wrong_at_end() {
-    return differing(plan_.block.live_out | RegisterSet::of(Reg::stack_pointer), always());
+  bool reads_deleted_value(Index origin) const {
+    return std::ranges::any_of(reference_.writes(), [&](const Write& write) {
+      return !is_found_[index_of(write)] &&
+             std::ranges::count(reference_.reads_of(origin), write.after,
+                                &Reference::Read::value) != 0;
+    });
   }
 
-  /// Runs what stands between the block's last instruction and the next block.
-  Status finish() {
+  std::optional<Verdict> judge(const Write& write, Value found) {
+    const Instruction& now = versions_.rewritten[thread_.pc];
+    const Input guard = reference_[write.origin].writes_if;
+    if (kWholeGuard.get(versions_.original[write.origin].word) != kWholeGuard.get(now.word) ||
+        thread_.machine.guard(now) != guard)
+      return std::nullopt;
+    const Site site{terms_,
+                    write.result,
+                    found,
+                    guard,
+                    reference_.known,
+                    reference_.first_value,
+                    reference_.end_value};
+    const Fidelity allowed = write.slot >= kPredicateSlots
+                                 ? Fidelity::same_bits
+                                 : versions_.promise.allows(offset_of(write.origin));
+    std::optional<Verdict> verdict = context_.evaluator.judge(site, allowed);
+    if (!verdict && in_order_) misses_.push_back({write.origin, thread_.pc, found});
+    return verdict;
+  }
+
+  void replace(const Write& write, const Results& results, const Verdict& verdict, bool is_last) {
+    const Value found = results.begin()->value;
+    const bool is_final = in_order_ && verdict.fidelity == Fidelity::same_bits;
+    Value value = written(write, is_final ? kNoValue : found);
+    if (verdict.only_if) {
+      const Value otherwise =
+          terms_.select(reference_[write.origin].writes_if, found, thread_.machine[write.slot]);
+      value = terms_.select(*verdict.only_if, value, otherwise);
+    }
+    thread_.machine.set(write.slot, value);
+    if (is_last)
+      return note({write.origin, Index(walk_.trace.size()), Step::Role::result, verdict.fidelity});
+    walk_.trace.push_back({Step::Role::inserted, thread_.pc++, write.origin});
+  }
+
+  /// What came closest to the missing instruction explains more than what stopped the walk.
+  Failure explain(Error stop) {
+    const auto is_near = [&](const Miss& miss) { return miss.origin == limit_; };
+    const auto misses = std::span(std::ranges::find_if(misses_, is_near), misses_.end());
+    if (near_miss_) {
+      return versions_.fault(limit_, near_miss_->at,
+                             "finds another value in " + isa::print(near_miss_->wrong_inputs));
+    }
+    if (misses.empty()) return Failure(std::move(stop));
+    const std::string site = versions_.original.describe(limit_);
+    for (const Miss& miss : misses) {
+      const Site offer{terms_, reference_.writes_of(limit_).front().result, miss.found,
+                       reference_[limit_].writes_if};
+      if (const auto verdict = context_.evaluator.judge(offer, Fidelity::rounded_twice)) {
+        const char* loss =
+            verdict->fidelity == Fidelity::rounded_twice ? "rounds twice" : "approximates";
+        return versions_.fault(limit_, miss.at,
+                               loss + (", where the mode keeps the bits of " + site));
+      }
+    }
+    return versions_.fault(limit_, misses.back().at, "does not give the result of " + site);
+  }
+
+  /// By each instruction's last match, so that no loss goes unreported.
+  void summarise() {
     const Block& block = plan_.block;
-    const Index last = block.end - 1;
-    const bool is_open = block.falls_through && !isa::ends_block(versions_.original[last].flow);
-    const auto is_done = [&] {
-      return plan_.next_start == kNowhere ? wrong_at_end().empty() : thread_.pc >= plan_.next_start;
-    };
-    const RegisterSet wrong_before = wrong_at_end();
-    while (is_open && !is_done() && thread_.run_inserted(block.end))
-      suspects_ |= thread_.take_written();
-    if (const RegisterSet wrong = wrong_at_end(); !wrong.empty()) {
-      return fail_at(offset_of(last), "after this instruction the rewrite has another value in " +
-                                          isa::print(wrong_before.empty() ? wrong : wrong_before) +
-                                          ", which is live");
+    std::vector<const Match*> last(block.end - block.first);
+    for (const Match& match : matches_) last[match.origin - block.first] = &match;
+    Summary& summary = walk_.summary;
+    for (Index origin = block.first; origin < block.end; ++origin) {
+      const Match* match = last[origin - block.first];
+      const Instruction& old = versions_.original[origin];
+      const unsigned is_ffma = isa::is_ffma(old.word) ? 1 : 0;
+      if (match == nullptr) {
+        summary.deleted += is_ffma;
+      } else if (match->role == Step::Role::kept ||
+                 isa::is_ffma(versions_.rewritten[walk_.trace[match->step].at].word)) {
+        summary.kept += is_ffma;
+      } else {
+        ++(match->fidelity == Fidelity::rounded_twice ? summary.split
+           : match->fidelity == Fidelity::bounded     ? summary.bounded
+           : is_ffma != 0                             ? summary.exact
+                                                      : summary.others[old.effects.opcode]);
+      }
     }
-    if (block.falls_through && plan_.next_start != kNowhere && thread_.pc != plan_.next_start) {
-      return fail_at(offset_of(block.end),
-                     "a branch or a table of the rewrite misses this instruction");
-    }
-    return {};
   }
 
+  WalkContext& context_;
   const Versions& versions_;
-  const WalkPlan& plan_;
   Terms& terms_;
-  Evaluator& evaluator_;
+  const WalkPlan& plan_;
+  const Reference& reference_;
+  const bool in_order_;
   Walk walk_;
-  Machine original_;
   Thread thread_;
-  RegisterSet suspects_;  // all other registers are the same on both sides
+  Index first_, limit_;
+  std::vector<Match> matches_;
+  std::optional<NearMiss> near_miss_;
+
+  // For a search in order.
+  unsigned results_found_ = 0;  // a bit for each write of the next instruction
+  std::vector<Miss> misses_;
+
+  // For a search anywhere: a list of each register's writes, and where in it sites may still be.
+  std::vector<std::uint32_t> first_write_, first_site_, next_write_;
+  std::vector<bool> is_found_;
+  std::vector<Index> equals_;
 };
 
 }  // namespace
 
-Result<Walk> walk_block(const Versions& versions, const WalkPlan& plan, Terms& terms,
-                        Evaluator& evaluator) {
-  terms.clear();
-  return Walker(versions, plan, terms, evaluator).run();
+std::optional<Walk> walk_untouched(const Versions& versions, const WalkPlan& plan) {
+  const Block& block = plan.block;
+  const Index end = plan.start + (block.end - block.first);
+  if (end > versions.rewritten.size() ||
+      (is_open(versions, block) && !starts_next_block(plan, end)))
+    return std::nullopt;
+  for (Index origin = block.first, at = plan.start; at < end; ++origin, ++at) {
+    const Instruction &old = versions.original[origin], &now = versions.rewritten[at];
+    if (old.word == now.word ? old.relocation != now.relocation
+                             : isa::kControl.get(old.word) != isa::kControl.get(now.word) ||
+                                   !is_same_instruction(versions, plan, origin, at, 0))
+      return std::nullopt;
+  }
+  Walk walk{.end = end, .is_untouched = true};
+  walk.trace.reserve(block.end - block.first);
+  for (Index origin = block.first, at = plan.start; at < end; ++origin, ++at) {
+    walk.trace.push_back({Step::Role::kept, at, origin});
+    walk.summary.kept += isa::is_ffma(versions.original[origin].word) ? 1 : 0;
+  }
+  return walk;
+}
+
+Result<Walk> walk_block(WalkContext& context, const WalkPlan& plan, const Reference& reference,
+                        Machine& machine) {
+  return Walker(context, plan, reference, machine).run(machine);
 }
 
 }  // namespace ffmafix::check

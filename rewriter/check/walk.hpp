@@ -1,33 +1,54 @@
 #pragma once
 
-#include "rewriter/check/check.hpp"
-#include "rewriter/check/evaluator.hpp"
+#include "rewriter/check/reference.hpp"
+#include "rewriter/check/semantics/semantics.hpp"
+#include "rewriter/check/summary.hpp"
 #include "rewriter/check/trace.hpp"
 
 namespace ffmafix::check {
+
+/// Where to look for the original of an instruction of the rewrite.
+enum class Search {
+  in_order,  ///< only at the next one, so nothing may be deleted
+  anywhere,  ///< at all up to the next that is not replaceable
+};
+
+struct WalkPlan {
+  const Block& block;
+  Index start;
+  /// Where the block into which it falls starts. If that is kNowhere, at the next of `labels`.
+  Index next_start;
+  const std::vector<bool>& labels;  ///< by instruction of the rewrite
+  const std::map<Index, Index>& address_loads;
+  Search search;
+};
 
 /// How the rewrite of one block went.
 struct Walk {
   Trace trace;
   Index end = 0;             ///< the instruction after it
   unsigned spill_bytes = 0;  ///< the most by which it lowers the stack pointer
+  bool is_untouched = false;
   Summary summary;
 };
 
-struct WalkPlan {
-  const Block& block;
-  Index start;
-  /// Where the block into which it falls starts. If that is kNowhere, it ends as soon as it may.
-  Index next_start;
-  const std::map<Index, Index>& address_loads;
-  /// Whether a site's result is the last instruction that gives its value, rather than the first.
-  bool looks_ahead;
+/// The walk of a block that has not changed, but for the code offsets in it.
+std::optional<Walk> walk_untouched(const Versions& versions, const WalkPlan& plan);
+
+/// What all walks of one function share.
+struct WalkContext {
+  const Versions& versions;
+  Terms& terms;
+  Evaluator& evaluator;
+  /// A site has been accepted although an instruction that it depends on was not found.
+  bool has_met_region = false;
 };
 
-/// Runs a block and its rewrite side by side, on terms. Each original instruction must come again,
-/// in order and with the same inputs, or be replaced by code that `evaluator` accepts; at the end
-/// each live register must be the same. Code offsets are not compared.
-Result<Walk> walk_block(const Versions& versions, const WalkPlan& plan, Terms& terms,
-                        Evaluator& evaluator);
+/// Runs the rewrite of a block on terms, from the registers in `machine`, and leaves them there.
+/// An instruction counts as one of the original if it is the same and finds the same inputs, or if
+/// the evaluator accepts its value for that one's; it then gives the original's value. Those that
+/// are not replaceable must all come, in order. Code offsets are not compared.
+Result<Walk> walk_block(WalkContext& context, const WalkPlan& plan, const Reference& reference,
+                        Machine& machine);
 
 }  // namespace ffmafix::check

@@ -52,8 +52,9 @@ Result<Verification> verify_files(const std::string& original, const std::string
     FFMAFIX_TRY(const Bytes before, readable_cubin(old, i));
     FFMAFIX_TRY(const Bytes after, readable_cubin(now, i));
     const Result<check::Promises> promises = mode ? promises_of(*mode, before) : check::Promises{};
-    results[i] = promises.and_then(
-        [&](const auto& made) { return check::verify(before, after, threads, made); });
+    results[i] = promises.and_then([&](const auto& made) {
+      return Result<check::Summary>(check::verify(before, after, threads, made));
+    });
     return {};
   };
   FFMAFIX_CHECK(for_each_image(old.images, check_one));

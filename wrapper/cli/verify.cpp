@@ -13,10 +13,29 @@ std::string claim_for(const check::Summary& summary, std::optional<Mode> mode,
   if (mode)
     return fmt::format("{} keeps what mode {} promises for {}", rewritten, name_of(*mode),
                        original);
+  if (summary.bounded != 0) {
+    return fmt::format(
+        "{} differs from {} only in its split FFMAs and in library functions that stay within a "
+        "bound; --mode says whether it may",
+        rewritten, original);
+  }
   if (summary.split == 0) return fmt::format("{} does what {} does", rewritten, original);
   return fmt::format(
       "{} differs from {} only in its split FFMAs; --mode says whether they may be split",
       rewritten, original);
+}
+
+std::string counts_of(check::Summary summary) {
+  std::string text =
+      fmt::format("{} FFMA split, {} exact, {} kept", summary.split, summary.exact, summary.kept);
+  if (summary.deleted != 0) text += fmt::format(", {} deleted with a region", summary.deleted);
+  text += fmt::format("; {} DP4A replaced", summary.others[isa::Opcode::idp]);
+  summary.others.erase(isa::Opcode::idp);
+  for (const auto& [opcode, count] : summary.others)
+    text += fmt::format(", {} {}", count, isa::mnemonic_of(opcode));
+  if (summary.bounded != 0)
+    text += fmt::format("; {} within a bound", counted(summary.bounded, "result"));
+  return text;
 }
 
 Result<Exit> verify(const Invocation& invocation) {
@@ -29,10 +48,10 @@ Result<Exit> verify(const Invocation& invocation) {
   for (const Error& finding : verification.findings) print_error(finding);
   if (!verification.findings.empty()) return Exit::finding;
   const check::Summary& summary = verification.summary;
-  fmt::print("{}\n  {} changed in {}: {} FFMA split, {} exact, {} kept; {} DP4A replaced\n",
+  fmt::print("{}\n  {} changed in {}: {}\n",
              claim_for(summary, mode, printable(original), printable(rewritten)),
              counted(summary.functions, "function"), counted(verification.cubins, "cubin"),
-             summary.split, summary.exact, summary.kept, summary.dot_products);
+             counts_of(summary));
   return Exit::success;
 }
 

@@ -1,75 +1,16 @@
 #include "rewriter/check/check.hpp"
 
-#include <elf.h>
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "rewriter/check/arithmetic.hpp"
-#include "rewriter/check/operands.hpp"
-#include "rewriter/isa/parse.hpp"
-#include "rewriter/support/text.hpp"
-#include "tests/support/must.hpp"
+#include "rewriter/check/semantics/operands.hpp"
+#include "rewriter/check/terms/arithmetic.hpp"
+#include "tests/rewriter/check/listings.hpp"
 
 namespace ffmafix::check {
 namespace {
-
-using test::must;
-
-#define EXPECT_REFUSED(verdict, part) EXPECT_PRED2(contains, verdict, part)
-
-/// A cubin for sm_80 with the kernel `k` and nothing else.
-Bytes cubin_of(const std::string& sass, unsigned registers) {
-  using namespace std::string_view_literals;
-  constexpr std::string_view kNames = "\0.text.k\0.symtab\0.shstrtab\0"sv;
-  constexpr unsigned char kEntry = 0x10, kCudaOs = 0x33, kAbi = 7;
-  Bytes code, symbols(sizeof(Elf64_Sym));
-  for (const isa::Word word : must(isa::assemble(isa::Arch::sm_80, sass))) append(code, word);
-  append(symbols, Elf64_Sym{7, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), kEntry, 3, 0, code.size()});
-
-  Bytes file(sizeof(Elf64_Ehdr)), headers(sizeof(Elf64_Shdr));
-  const auto add = [&](Elf64_Shdr header, ByteView data) {
-    header.sh_offset = file.size();
-    header.sh_size = data.size();
-    append(headers, header);
-    append_bytes(file, data);
-  };
-  add({.sh_name = 17, .sh_type = SHT_STRTAB}, as_bytes(kNames));
-  add({.sh_name = 9, .sh_type = SHT_SYMTAB, .sh_link = 1, .sh_entsize = sizeof(Elf64_Sym)},
-      symbols);
-  add({.sh_name = 1,
-       .sh_type = SHT_PROGBITS,
-       .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
-       .sh_info = registers << 24 | 1},
-      code);
-  store(file, 0,
-        Elf64_Ehdr{
-            .e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT, kCudaOs, kAbi},
-            .e_type = ET_EXEC,
-            .e_machine = EM_CUDA,
-            .e_shoff = file.size(),
-            .e_flags = 80,
-            .e_ehsize = sizeof(Elf64_Ehdr),
-            .e_shentsize = sizeof(Elf64_Shdr),
-            .e_shnum = 4,
-            .e_shstrndx = 1});
-  append_bytes(file, headers);
-  return file;
-}
-
-std::string stall(unsigned cycles) {
-  return "[B------:R-:W-:Y:S" + std::to_string(100 + cycles).substr(1) + "] ";
-}
-
-/// "accepted", or why not. Both versions go on to store R4 and R5, and to exit.
-std::string verdict(const std::string& original, const std::string& rewritten,
-                    unsigned registers = 16, unsigned registers_after = 16) {
-  const std::string end = stall(8) + "NOP ; STS.64 [RZ], R4 ; EXIT ;";
-  const Result<Summary> summary =
-      verify(cubin_of(original + end, registers), cubin_of(rewritten + end, registers_after));
-  return summary ? "accepted" : describe(summary.error());
-}
 
 const std::string kFfma = "FFMA R4, R2, -R3, R4 ;";
 
@@ -99,6 +40,17 @@ TEST(Check, RefusesAnOriginalWhoseTimingItDoesNotUnderstand) {
   EXPECT_REFUSED(after("[B------:R0:W-:Y:S15] STS [RZ], R4 ;"), "overwrites R4 without a wait");
   EXPECT_REFUSED(after("[B------:R-:W0:Y:S15] LDS R2, [RZ] ; @P0 BRA 0x30 ; NOP ;"),
                  "without a wait");
+}
+
+TEST(Check, SaysWhichFileIsAtFault) {
+  const auto kind = [](const std::string& start, const std::string& split) {
+    const std::string end = stall(8) + "NOP ; STS [RZ], R4 ; EXIT ;";
+    return verify(cubin_of(start + kFfma + end), cubin_of(start + split + end)).error().kind;
+  };
+  EXPECT_EQ(kind(stall(3) + "FADD R2, R8, R9 ;", split_through("R7")), Rejection::Kind::original);
+  EXPECT_EQ(kind("", split_through("R7", 3)), Rejection::Kind::rewrite);
+  EXPECT_EQ(verify({}, cubin_of("EXIT ;")).error().kind, Rejection::Kind::original);
+  EXPECT_EQ(verify(cubin_of("EXIT ;"), {}).error().kind, Rejection::Kind::rewrite);
 }
 
 TEST(Check, WantsCodeThatDrainsToGoOnDraining) {
@@ -148,7 +100,7 @@ TEST(Check, WantsEachModifierOnTheRightHalf) {
   EXPECT_EQ(halves("FMUL.FMZ.RZ", "FADD.FTZ.RZ.SAT"), "accepted");
   EXPECT_REFUSED(halves("FMUL.FMZ.RZ.SAT", "FADD.FTZ.RZ.SAT"), "does not give the result");
   EXPECT_REFUSED(halves("FMUL.FMZ", "FADD.FTZ.RZ.SAT"), "does not give the result");
-  EXPECT_REFUSED(halves("FMUL.FMZ.M2.RZ", "FADD.FTZ.RZ.SAT"), "is neither");
+  EXPECT_REFUSED(halves("FMUL.FMZ.M2.RZ", "FADD.FTZ.RZ.SAT"), "does not give the result");
 }
 
 TEST(Check, RefusesAProductHoistedOverItsFactorsWriter) {

@@ -25,7 +25,7 @@ void expect_accepted(ByteView original, Mode mode, const std::string& name) {
   const Result<Translation> translation =
       translate(original, {.mode = mode, .rules = {Rule::ffma, Rule::dp4a}});
   ASSERT_TRUE(translation) << describe(translation.error());
-  const Result<Summary> summary = verify(original, translation->cubin);
+  const auto summary = verify(original, translation->cubin);
   ASSERT_TRUE(summary) << describe(summary.error());
   unsigned replaced = 0;
   for (const KernelReport& kernel : translation->report.kernels)

@@ -1,8 +1,14 @@
 #pragma once
 
-#include "rewriter/check/terms.hpp"
+#include "rewriter/check/terms/terms.hpp"
 
 namespace ffmafix::check {
+
+/// Whether `compute` knows the operation. It gives a MUFU's true value, which a card only nears.
+constexpr bool is_computable(Op op) {
+  return op != Op::unknown && op != Op::constant && op != Op::stand_in &&
+         op != Op::division_check && op != Op::shuffle;
+}
 
 /// What the GPU gives for `term`, if its inputs have these bits before their signs are applied. A
 /// predicate is 0 or 1. The host must round to nearest and keep subnormals.

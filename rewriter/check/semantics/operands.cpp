@@ -1,4 +1,4 @@
-#include "rewriter/check/operands.hpp"
+#include "rewriter/check/semantics/operands.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -130,6 +130,29 @@ std::vector<Operands> hard_operands(std::optional<std::uint32_t> fixed_b) {
     list.push_back(random_operands(fixed_b, dice));
   for (unsigned i = 0; i < kNearTies / share; ++i) list.push_back(near_tie(fixed_b, dice));
   return list;
+}
+
+void MixedOperands::draw(std::span<std::uint32_t> operands) {
+  const auto bits = [&] { return std::uint32_t(engine_()); };
+  const auto beside = [&](std::uint32_t value) {
+    const std::uint32_t choices[] = {value, value, value + 1, value - 1, value ^ kSign, -value};
+    return choices[bits() % std::size(choices)];
+  };
+  const auto one = [&](std::span<const std::uint32_t> earlier) -> std::uint32_t {
+    const std::uint32_t any = bits();
+    switch (bits() % 10) {
+      case 0:
+      case 1: return beside(kSpecials[any % std::size(kSpecials)] | (any & kSign));
+      case 2: return literals_.empty() ? any : beside(literals_[any % literals_.size()]);
+      case 3: return earlier.empty() ? any : beside(earlier[any % earlier.size()]);
+      case 4: return any % 132 - 66;
+      case 5: return beside(1U << any % 32);
+      case 6:
+      case 7: return (any & (kSign | kFraction)) | (kBias - 16 + bits() % 48) << kFractionBits;
+      default: return any;
+    }
+  };
+  for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = one(operands.first(i));
 }
 
 }  // namespace ffmafix::check

@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/check/semantics USES rewriter/isa rewriter/check/terms)

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "rewriter/check/semantics/site.hpp"
+#include "rewriter/check/terms/arithmetic.hpp"
+
+namespace ffmafix::check {
+
+/// A site's two values as functions of some variables: a list of terms whose inputs are earlier
+/// positions in it. A stand-in that is no variable counts as what the rewrite really computes.
+class Formula {
+ public:
+  /// How much of the original a formula takes in: the site's instruction, or all that it needs.
+  enum class Depth { instruction, region };
+
+  /// The variables are values of the original, and take the first positions. kNoValue is none.
+  Formula(const Site& site, std::span<const Value> variables, Depth depth);
+
+  /// Also computes another value, such as a precondition, and returns its position.
+  Value add(Value value);
+
+  /// Whether all of it depends on the variables alone, and is of a size that we compute.
+  bool is_closed() const { return is_closed_; }
+  std::span<const Term> terms() const { return list_; }
+  std::size_t variable_count() const { return variable_count_; }
+  Value wanted() const { return wanted_; }
+  Value found() const { return found_; }
+  bool has(Op op) const;
+  /// For a Memo: the same for formulas of one shape, if `purpose` is.
+  std::string key(std::string_view purpose) const;
+
+ private:
+  static constexpr std::size_t kLongest = 512;
+
+  std::uint16_t& entry_for(Value value);
+  Value append(Value source, const Term& term);
+  Value expand(Value value);
+
+  const Site& site_;
+  const Depth depth_;
+  const std::size_t variable_count_;
+  std::vector<Term> list_;
+  std::array<Value, kLongest> sources_;              // what each of `list_` stands for
+  std::array<std::uint16_t, 2 * kLongest> table_{};  // open hashing: one more than a position
+  std::size_t visited_ = 0;
+  bool is_closed_ = true;
+  Value wanted_ = 0, found_ = 0;
+};
+
+/// Computes a closed formula for a batch of values of its variables.
+class Trial {
+ public:
+  /// May change the results of a MUFU, whose argument has these bits, as a card might.
+  using Perturb = std::function<void(const Term&, const Batch& argument, Batch& results)>;
+
+  explicit Trial(const Formula& formula, Perturb perturb = {});
+
+  /// Set the variables through this, and read the results.
+  Batch& operator[](Value position) { return values_[position]; }
+  /// Calls `passes` twice if there is a vote, since another lane may have carried it.
+  bool run(const std::function<bool()>& passes);
+
+ private:
+  void evaluate(Value position);
+
+  const Formula& formula_;
+  Perturb perturb_;
+  std::vector<Batch> values_;
+  std::vector<Value> after_vote_;
+};
+
+}  // namespace ffmafix::check

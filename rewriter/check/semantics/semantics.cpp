@@ -1,0 +1,27 @@
+#include "rewriter/check/semantics/semantics.hpp"
+
+#include "rewriter/check/semantics/rounded_twice.hpp"
+#include "rewriter/check/semantics/same_bits.hpp"
+
+namespace ffmafix::check {
+
+std::span<const Semantics> all_semantics() {
+  // A split comes first, since it is the commonest and shows in its form.
+  static constexpr Semantics kAll[] = {
+      {Fidelity::rounded_twice, is_split},
+      {Fidelity::same_bits, has_same_bits_as_instruction},
+      {Fidelity::same_bits, has_same_bits_as_region},
+  };
+  return kAll;
+}
+
+std::optional<Verdict> Evaluator::judge(const Site& site, Fidelity allowed) {
+  for (const Semantics& semantics : semantics_) {
+    if (semantics.fidelity > allowed) continue;
+    if (const std::optional<Acceptance> acceptance = semantics.accepts(site, memo_))
+      return Verdict{*acceptance, semantics.fidelity};
+  }
+  return std::nullopt;
+}
+
+}  // namespace ffmafix::check

@@ -1,0 +1,1 @@
+ffmafix_layer(rewriter/check/terms USES rewriter/isa)
