@@ -98,13 +98,30 @@ class Chains {
     });
   }
 
+  /// A factor that both have and that is not constant, else 0.
+  ValueId shared_variable(const Fma& first, const Fma& second) const {
+    for (const ValueId factor : {first.id.a, first.id.b}) {
+      if (&first != &second && second.has_factor(factor) && !values_[factor].constant)
+        return factor;
+    }
+    return 0;
+  }
+
+  /// x*high + x*low, as in Cody and Waite's range reduction, has no purpose but precision.
+  bool splits_constant(const Fma& first, const Fma& second) const {
+    const auto has_constant = [&](const Fma& fma) {
+      return values_[fma.id.a].constant || values_[fma.id.b].constant;
+    };
+    return shared_variable(first, second) != 0 && has_constant(first) && has_constant(second);
+  }
+
   void join_sum(Fma& fma) {
     if (fma.negates_addend || corrects_addend(fma)) return;
     for (Fma* earlier : sources_of(fma.id.c)) {
       const bool takes_product_back = earlier->has_factor(fma.id.a) &&
                                       earlier->has_factor(fma.id.b) &&
                                       earlier->negates_product != fma.negates_product;
-      if (takes_product_back) continue;
+      if (takes_product_back || splits_constant(*earlier, fma)) continue;
       earlier->next.push_back(&fma);
       fma.continues = fma.continues_sum = true;
     }
@@ -125,11 +142,17 @@ class Chains {
     }
   }
 
-  /// A short chain that starts with a difference may owe all its accuracy to that one.
+  /// A short chain may owe all its accuracy to a difference at its start. Where the sign does not
+  /// show, a factor does: one that the next term repeats, or an integer in a magic number.
   bool starts_chain(const Fma& fma) const {
-    const bool has_coefficients =
-        values_[fma.id.c].constant && (values_[fma.id.a].constant || values_[fma.id.b].constant);
-    const bool may_cancel = fma.subtracts() && !has_coefficients;
+    const Value &a = values_[fma.id.a], &b = values_[fma.id.b];
+    const bool has_coefficients = values_[fma.id.c].constant && (a.constant || b.constant);
+    const auto repeats_factor = [&](const Fma* next) {
+      return next->continues_sum && shared_variable(fma, *next) != 0;
+    };
+    const bool may_cancel = (fma.subtracts() && !has_coefficients) || (a.magic && !a.constant) ||
+                            (b.magic && !b.constant) ||
+                            (!has_coefficients && std::ranges::any_of(fma.next, repeats_factor));
     return fma.leads_chain_of(may_cancel ? kLongestCompensatedChain + 1 : 2);
   }
 

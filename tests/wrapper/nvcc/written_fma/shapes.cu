@@ -37,6 +37,11 @@ KERNEL(spellings_6) {
 }
 KERNEL(library_call_1) { o[LANE] = expf(fmaf(v[0], v[1], v[2])) + logf(v[3]) / v[4]; }
 KERNEL(pair_product_1) { o[LANE] = fmaf(v[1], v[2], fmaf(v[0], v[3], fmaf(v[0], v[2], -v[4]))); }
+KERNEL(negated_product_1) { o[LANE] = fmaf(v[0], v[3], fmaf(v[0], v[2], v[4])); }
+KERNEL(range_reduction_2) { o[LANE] = fmaf(v[0], -3.1e-7f, fmaf(v[0], -1.570796f, v[1])); }
+KERNEL(dequantised_term_1) {
+  o[LANE] = fmaf(v[0], v[1], fmaf(__int_as_float(0x4b000000 | LANE), a, v[2]));
+}
 KERNEL(newton_2) {
   float x = v[0];
 #pragma unroll 1

@@ -60,7 +60,7 @@ TEST_P(WrittenFma, IsRecognisedInABinaryWhereItShows) {
 TEST_P(WrittenFma, IsSplitOnlyInSumsAndPolynomialsAndLeavesDoublesFused) {
   const Build build{GetParam() == ToolkitChoice::user ? "sm_80" : targets().front()};
   const Translation safe = must(compile_wrapped(toolkit_, shapes(), build));
-  EXPECT_EQ(safe.report.kernels.size(), 12U);
+  EXPECT_EQ(safe.report.kernels.size(), 15U);
   for (const KernelReport& kernel : safe.report.kernels) {
     EXPECT_GT(kernel.ffma_written, 0U) << kernel.name;
     EXPECT_EQ(kernel.ffma_written - kernel.ffma_written_split, kernel.name.back() - '0')
