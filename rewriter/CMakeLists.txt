@@ -6,6 +6,6 @@ ffmafix_layer(rewriter
        rewriter/check
        rewriter/ir
        rewriter/analysis
-       rewriter/passes
+       rewriter/backend
        rewriter/policy
        rewriter/rules)

@@ -1,8 +1,8 @@
 #include "rewriter/promises.hpp"
 
+#include "rewriter/backend/marks.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/ir/lift.hpp"
-#include "rewriter/passes/marks.hpp"
 #include "rewriter/rules/registry.hpp"
 
 namespace ffmafix {
@@ -13,7 +13,7 @@ bool spares_sensitive(Mode mode) { return mode == Mode::safe || mode == Mode::th
 }  // namespace
 
 analysis::Sensitivity sensitive_ffmas_of(const ir::Function& function) {
-  if (!passes::has_kept_ffmas_mark(function)) return analysis::find_sensitive_ffmas(function);
+  if (!backend::has_kept_ffmas_mark(function)) return analysis::find_sensitive_ffmas(function);
   analysis::Sensitivity sensitive;
   for (const ir::Block& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {

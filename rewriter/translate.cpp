@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
+#include "rewriter/backend/backend.hpp"
+#include "rewriter/backend/marks.hpp"
 #include "rewriter/check/check.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/exact_functions.hpp"
 #include "rewriter/ir/install.hpp"
 #include "rewriter/ir/lift.hpp"
-#include "rewriter/passes/drain.hpp"
-#include "rewriter/passes/exact_ffma.hpp"
-#include "rewriter/passes/marks.hpp"
-#include "rewriter/passes/replace_dp4a.hpp"
-#include "rewriter/passes/split_ffma.hpp"
 #include "rewriter/promises.hpp"
 #include "rewriter/support/parallel.hpp"
 #include "rewriter/written_fmas.hpp"
@@ -19,9 +16,7 @@
 namespace ffmafix {
 namespace {
 
-using passes::Loss;
-
-enum class Fate { split, exact, kept };
+using backend::Loss;
 
 /// What is to be done with one code section.
 struct Job {
@@ -33,11 +28,6 @@ struct Job {
   const WrittenFmas* written = nullptr;
 };
 
-struct Decision {
-  std::vector<Fate> fates;  ///< by origin
-  Loss loss = Loss::none;
-};
-
 KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& code) {
   KernelReport report{.name = std::string(cubin::function_name(section))};
   report.left = report.found = count_by_rule(section.data);
@@ -46,71 +36,58 @@ KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& 
   return report;
 }
 
-/// Decides what becomes of each FFMA, and reports it.
-Decision decide(const ir::Function& function, Mode mode, const analysis::Sensitivity& sensitive,
-                KernelReport& report) {
-  Decision decision{std::vector<Fate>(function.original_instructions, Fate::kept)};
-  for (const ir::Block& block : function.blocks) {
+/// Reports what the plan makes of each FFMA. Returns what is lost by that.
+Loss report_ffmas(const rules::Plan& plan, KernelReport& report) {
+  const bool spares_sensitive = plan.mode == Mode::safe || plan.mode == Mode::throttled;
+  Loss loss = Loss::none;
+  for (const ir::Block& block : plan.function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
       if (!isa::is_ffma(instruction.word)) continue;
       const ir::Origin origin = *instruction.origin;
-      const bool is_sensitive = sensitive.contains(origin);
-      const bool lossless = passes::split_is_exact(instruction);
-      Fate fate = mode == Mode::exact ? Fate::exact : Fate::split;
-      if (is_sensitive && (mode == Mode::safe || mode == Mode::throttled)) {
-        report.sensitive.push_back({ir::input_offset(origin), sensitive.at(origin)});
-        fate = mode == Mode::safe || lossless ? Fate::exact : Fate::kept;
-      }
-      report.ffma_split += fate == Fate::split ? 1 : 0;
-      report.ffma_exact += fate == Fate::exact ? 1 : 0;
-      if (fate == Fate::split && !lossless) {
-        decision.loss = std::max(decision.loss, is_sensitive ? Loss::sensitive : Loss::ordinary);
-      }
-      decision.fates[unsigned(origin)] = fate == Fate::exact && lossless ? Fate::split : fate;
+      const bool is_sensitive = plan.sensitive.contains(origin);
+      if (is_sensitive && spares_sensitive)
+        report.sensitive.push_back({ir::input_offset(origin), plan.sensitive.at(origin)});
+      const rules::Replacement* replacement = plan.covering(origin);
+      if (replacement == nullptr) continue;
+      const rules::Fidelity fidelity = replacement->fidelity;
+      const bool is_exact = fidelity == rules::Fidelity::same_bits &&
+                            (plan.mode == Mode::exact || (is_sensitive && spares_sensitive));
+      ++(is_exact ? report.ffma_exact : report.ffma_split);
+      if (fidelity == rules::Fidelity::same_bits) continue;
+      const bool loses_accuracy = is_sensitive && fidelity == rules::Fidelity::rounded_twice;
+      loss = std::max(loss, loses_accuracy ? Loss::sensitive : Loss::ordinary);
     }
   }
-  return decision;
+  return loss;
 }
 
-/// The passes, in order. Returns whether any had work.
-Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
-  Decision decision;
-  if (job.rules.has(Rule::ffma)) {
-    // Mode split only needs them for the mark of its loss.
-    auto sensitive =
-        job.mode == Mode::exact ? analysis::Sensitivity{} : sensitive_ffmas_of(function);
-    if (job.mode == Mode::safe || job.mode == Mode::throttled)
-      add_written_fmas(function, *job.written, sensitive, report);
-    job.promise = promise_of(job.mode, sensitive);
-    decision = decide(function, job.mode, sensitive, report);
-  }
-  const std::vector<Fate>& fates = decision.fates;
-  const auto with_fate = [&](Fate fate) {
-    return [&fates, fate](const ir::Instruction& instruction) {
-      return isa::is_ffma(instruction.word) && fates[unsigned(*instruction.origin)] == fate;
-    };
-  };
-  const bool replaces_dp4a = job.rules.has(Rule::dp4a) && report.found[Rule::dp4a] != 0;
-  const unsigned replaced_ffmas = report.ffma_split + report.ffma_exact;
-  const bool is_unscheduled = passes::is_unscheduled(function);
+/// The FFMAs that need their single rounding. Mode split only needs them for the mark of its loss.
+analysis::Sensitivity find_sensitive(const ir::Function& function, const Job& job,
+                                     KernelReport& report) {
+  if (!job.rules.has(Rule::ffma) || job.mode == Mode::exact) return {};
+  analysis::Sensitivity sensitive = sensitive_ffmas_of(function);
+  if (job.mode != Mode::split) add_written_fmas(function, *job.written, sensitive, report);
+  return sensitive;
+}
 
-  // The split comes first: it gains most from long blocks and from free registers.
-  if (std::ranges::count(fates, Fate::split) != 0) {
-    FFMAFIX_CHECK(passes::split_ffma(function, with_fate(Fate::split)));
+/// Lets each rule plan, and the back end apply that. Returns whether the function has changed.
+Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
+  rules::Plan plan(function, job.mode, find_sensitive(function, job, report));
+  if (job.rules.has(Rule::ffma)) job.promise = promise_of(job.mode, plan.sensitive);
+  for (const RuleRow& row : all_rules()) {
+    if (job.rules.has(row.rule) && report.found[row.rule] != 0) row.replace(plan);
   }
-  if (replaces_dp4a) FFMAFIX_CHECK(passes::replace_dp4a(function));
-  if (std::ranges::count(fates, Fate::exact) != 0) {
-    FFMAFIX_CHECK(passes::make_ffma_exact(function, with_fate(Fate::exact)));
-  }
-  if (is_unscheduled) passes::drain_new_code(function);
+  const Loss loss = report_ffmas(plan, report);
+  if (!plan.empty()) FFMAFIX_CHECK(backend::apply(plan, function));
+
   // Only the mark tells a later rewrite that a kept FFMA was written.
+  const unsigned replaced_ffmas = report.ffma_split + report.ffma_exact;
   const bool keeps_some = (replaced_ffmas != 0 || report.ffma_written != 0) &&
                           replaced_ffmas != report.found[Rule::ffma];
-  if (keeps_some) passes::mark_kept_ffmas(function);
-  if (keeps_some || decision.loss != Loss::none) {
-    passes::mark_loss(function, std::max(job.earlier_loss, decision.loss));
-  }
-  return replaces_dp4a || replaced_ffmas != 0 || keeps_some;
+  if (keeps_some) backend::mark_kept_ffmas(function);
+  if (keeps_some || loss != Loss::none)
+    backend::mark_loss(function, std::max(job.earlier_loss, loss));
+  return !plan.empty() || keeps_some;
 }
 
 /// New code for one section, or nothing if it stays as it is.
@@ -137,7 +114,7 @@ Result<std::vector<Job>> plan_jobs(const ir::Module& module, const CubinPolicy& 
     const cubin::Section& section = module.file.sections[index];
     const std::string name(cubin::function_name(section));
     const Mode mode = exact.contains(name) ? Mode::exact : policy.mode;
-    const Loss loss = passes::marked_loss(section.data);
+    const Loss loss = backend::marked_loss(section.data);
     if (mode == Mode::exact && loss != Loss::none) {
       shortfalls.split.insert(name);
     } else if (policy.rules.has(Rule::ffma) && mode != Mode::split && loss == Loss::sensitive) {

@@ -9,6 +9,17 @@ using ir::BlockIndex;
 using isa::Reg;
 using isa::RegisterSet;
 
+/// No code outside the section can expect a value in a register that only new code names.
+RegisterSet within_original_extent(const ir::Function& function) {
+  RegisterSet named;
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      if (instruction.origin) named |= instruction.effects.reads | instruction.effects.writes;
+    }
+  }
+  return RegisterSet::general_below(named.general_extent()) | RegisterSet::all_predicates();
+}
+
 /// What code outside the section may read when control leaves for it.
 RegisterSet needed_outside(const ir::Function& function, const ir::Block& block,
                            const ir::Edges& edges, const RegisterSet& named) {
@@ -41,8 +52,7 @@ Transfer transfer_of(const ir::Block& block) {
 
 std::vector<RegisterSet> live_out_of_blocks(const ir::Function& function,
                                             const std::vector<ir::Edges>& graph) {
-  const RegisterSet named =
-      RegisterSet::general_below(ir::register_extent(function)) | RegisterSet::all_predicates();
+  const RegisterSet named = within_original_extent(function);
   std::vector<Transfer> transfers;
   std::vector<RegisterSet> live_out;
   transfers.reserve(graph.size());

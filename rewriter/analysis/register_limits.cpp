@@ -22,7 +22,9 @@ unsigned largest_count_for(unsigned warps) {
 
 }  // namespace
 
-unsigned RegisterLimits::next_step() const { return std::min(largest, free_of_cost + kUnit); }
+unsigned RegisterLimits::with_more(unsigned registers) const {
+  return std::min(largest, free_of_cost + unsigned(align_up(registers, kUnit)));
+}
 
 unsigned resident_warps(isa::Arch arch, unsigned count) {
   return std::min(warps_per_partition(count), isa::facts_of(arch).most_resident_warps);

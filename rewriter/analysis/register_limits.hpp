@@ -11,8 +11,8 @@ struct RegisterLimits {
   /// Keeps every block size that the kernel can be launched with, and the user's own cap.
   unsigned largest = 0;
 
-  /// One unit of allocation above `free_of_cost`, if that is allowed.
-  unsigned next_step() const;
+  /// That many more than `free_of_cost`, in whole units of allocation, as far as is allowed.
+  unsigned with_more(unsigned registers) const;
 };
 
 /// How many warps each of an SM's four partitions holds of a kernel with `count` registers.

@@ -72,8 +72,6 @@ struct Function {
   std::map<Label, std::string> subroutines;
   /// Function pointers are offsets that nothing marks, so each of these must lead to its label.
   std::map<std::uint32_t, Label> pinned;
-  /// Holds the top of the stack, once a kernel without a stack pointer spills.
-  std::optional<isa::UniformReg> stack_base;
   std::uint32_t next_label = 0;
 
   Label new_label() { return Label{next_label++}; }

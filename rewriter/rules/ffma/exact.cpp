@@ -118,12 +118,11 @@ Value fused(Fragment& f, Fma fma, Predicate guard) {
   const Value from_product = product_excess(f, a, fma.b, product);
   const Value c = fma.mode.flushes() ? f.copy_float(addend, true) : addend;
   const Value sum = f.add(product, c);
-  const Predicate unusual = is_out_of_range(f, fma, product, sum, guard);
   const Value from_sum = sum_excess(f, product, c, sum);
   const Value excess = mirrored || fma.mode.rounding == Rounding::up
                            ? f.add(from_sum, from_product, {.rounding = Rounding::down})
                            : add_rounding_to_odd(f, from_sum, from_product);
-  f.slow_path(unusual, {sum, excess}, [&] {
+  f.slow_path(is_out_of_range(f, fma, product, sum, guard), {sum, excess}, [&] {
     const Value result = fused_in_double(f, fma);
     return std::vector{mirrored ? -result : result, zero()};
   });

@@ -134,6 +134,30 @@ extern "C" __global__ void fir_filter(const float* in, float* out, int n) {
   for (int s = 0; s < 8; ++s) out[8 * thread_index() + s] = sum[s];
 }
 
+/// A filter of 32 taps over n samples, with the taps and a sliding window in registers.
+extern "C" __global__ void sliding_fir(const float* in, float* out, int n) {
+  constexpr int kTaps = 32;
+  const float* signal = in + thread_index();
+  float weight[kTaps], window[kTaps], total = 0;
+#pragma unroll
+  for (int k = 0; k < kTaps; ++k) {
+    weight[k] = in[k + threadIdx.x % 2];
+    window[k] = signal[k];
+  }
+#pragma unroll 1
+  for (int first = 0; first < n; first += kTaps) {
+#pragma unroll
+    for (int s = 0; s < kTaps; ++s) {
+      window[s] = signal[kThreads * s + first];
+      float sum = 0;
+#pragma unroll
+      for (int k = 0; k < kTaps; ++k) sum += weight[k] * window[(s + kTaps - k) % kTaps];
+      total += sum;
+    }
+  }
+  out[thread_index()] = total;
+}
+
 /// Sums `function` over n points.
 template <class Function>
 __device__ __forceinline__ void sum_of(const float* in, float* out, int n, Function function) {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "tests/rewriter/passes/sass.hpp"
+#include "tests/rewriter/backend/sass.hpp"
 #include "tests/support/compile.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/rewriting/emulation.hpp"
@@ -53,7 +53,7 @@ std::vector<std::string_view> reasons_in(const std::string& sass) {
   std::vector<std::string_view> reasons;
   for (const ir::Block& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
-      if (is_any_ffma(instruction)) reasons.push_back(sensitive[*instruction.origin]);
+      if (isa::is_ffma(instruction.word)) reasons.push_back(sensitive[*instruction.origin]);
     }
   }
   return reasons;

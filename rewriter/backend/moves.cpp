@@ -1,0 +1,261 @@
+#include "rewriter/backend/moves.hpp"
+
+#include <algorithm>
+
+#include "rewriter/isa/encode.hpp"
+#include "rewriter/isa/target_facts.hpp"
+
+namespace ffmafix::backend {
+namespace {
+
+using isa::RegisterSet;
+using isa::Unit;
+using rules::Operation;
+using rules::Shape;
+
+/// How far ahead, in the original's cycles, a step is taken to fill an idle cycle.
+constexpr Cycle kIdleHorizon = 24;
+constexpr Cycle kNoLimit = 1 << 29;
+
+unsigned count_of(const RegisterSet& registers, bool predicates) {
+  return predicates ? predicate_count(registers) : registers.general_count();
+}
+
+}  // namespace
+
+Cycle MoveFinder::time_of(StepIndex index) const {
+  const Step& step = graph_.steps[index];
+  const Operation& operation = *step.operation;
+  Cycle time = timeline_.first_cycle(operation.unit);
+  for (std::size_t i = 0; i < operation.operands.size(); ++i) {
+    const rules::Operand& operand = operation.operands[i];
+    const unsigned base = operand.is_temporary() ? values_.place_of(step.sources[i]) : 0;
+    time = std::max(time, timeline_.readable_at(base + operand.place, operation.unit, step.site));
+  }
+  return time;
+}
+
+bool MoveFinder::can_issue(const Step& step, const RegisterSet& unreadable) const {
+  for (std::size_t i = 0; i < step.operation->operands.size(); ++i) {
+    const rules::Operand& operand = step.operation->operands[i];
+    if (operand.is_temporary() ? !values_.is_present(step.sources[i])
+                               : unreadable.contains_place(operand.place) ||
+                                     unreadable.contains_place(operand.place + operand.width - 1))
+      return false;
+  }
+  return true;
+}
+
+/// Whether the site can still go on in the written order after this step.
+bool MoveFinder::leaves_enough(StepIndex index, const Progress& progress,
+                               const RegisterSet& free) const {
+  const StepIndex first = progress.missing.front();
+  if (progress.missing.size() == 1 ||
+      (index == first && graph_.steps[index].site == timeline_.next()))
+    return true;
+  const bool is_predicate = graph_.steps[index].operation->shape == Shape::predicate;
+  unsigned available = count_of(free, is_predicate);
+  for (const StepIndex present : progress.present) {
+    const bool same_kind =
+        (graph_.steps[present].operation->shape == Shape::predicate) == is_predicate;
+    available += same_kind && present < first ? 1 : 0;
+  }
+  const Step& step = graph_.steps[first];
+  return available >=
+         (is_predicate ? step.peak_predicates : step.peak_general) + unsigned(index != first);
+}
+
+/// Once an input is overwritten, nothing of the site can be computed again. So only its last step
+/// may do that, and only if nothing that could be evicted is left.
+RegisterSet MoveFinder::expiring_for(StepIndex index, const Progress& progress,
+                                     const Window& window, Cycle time) const {
+  const Step& step = graph_.steps[index];
+  const rules::Fragment& fragment = *graph_.sites[step.site].site->fragment;
+  const bool is_next = step.site == timeline_.next();
+  if (progress.missing.size() != 1 || (!is_next && !progress.present.empty()) ||
+      fragment.results().size() != 1 || fragment.slow() != nullptr ||
+      !isa::is_simple(step.operation->unit))
+    return {};
+  const ir::Instruction& site = block_.pinned[step.site];
+  const Operation& result = fragment.operations()[std::size_t(fragment.results()[0].operation)];
+  RegisterSet expiring = expiring_registers(site, block_.points[step.site], block_.count, result);
+  const bool is_in_place = is_next && timeline_.has_taken_place();
+  if (!isa::is_unguarded(site.word)) {
+    // A step into the result's register takes the guard, so no other site may read its value.
+    const unsigned guard = RegisterSet::kPredicates + number(isa::guard_of(site.word).pred);
+    const bool is_known =
+        is_in_place || (!timeline_.unreadable(step.site, window).contains_place(guard) &&
+                        timeline_.readable_at(guard, Unit::fp32, step.site) <= time);
+    if (!is_known || graph_.is_shared(index)) expiring -= site.effects.writes;
+  }
+  const bool is_proven = is_in_place && step.operation->unit == site.effects.unit;
+  return expiring - (timeline_.flight().busy - (is_proven ? site.effects.writes : RegisterSet{}));
+}
+
+RegisterSet MoveFinder::dying_operands(StepIndex index, const Progress& progress) const {
+  const Step& step = graph_.steps[index];
+  const auto sources = std::span(step.sources).first(step.operation->operands.size());
+  RegisterSet dying;
+  for (const StepIndex source : sources) {
+    if (source == kNoStep) continue;
+    const bool is_only_ours =
+        !graph_.is_shared(source) ||
+        (step.site == timeline_.next() && graph_.steps[source].next_same == kNoStep);
+    if (is_only_ours && progress.readers[source - graph_.sites[step.site].begin] ==
+                            std::ranges::count(sources, source))
+      dying |= values_.registers_of(source);
+  }
+  return dying;
+}
+
+/// Whether the reuse cache is likely to give an input, since the site before reads it likewise.
+bool MoveFinder::reuses_an_input(StepIndex index) const {
+  const SiteSteps& site = graph_.sites[graph_.steps[index].site];
+  const StepIndex size = site.end - site.begin;
+  return index >= size && graph_.steps[index].operation->inputs().intersects(
+                              graph_.steps[index - size].operation->inputs());
+}
+
+/// The bank from which its readers, and less so the step itself, read least else.
+std::optional<unsigned> MoveFinder::bank_for(StepIndex index) const {
+  std::array<int, 2> load{};
+  const auto add_operands = [&](const Step& step, int weight) {
+    for (std::size_t i = 0; i < step.operation->operands.size(); ++i) {
+      const rules::Operand& operand = step.operation->operands[i];
+      if (operand.is_temporary() && !values_.is_present(step.sources[i])) continue;
+      const unsigned place =
+          operand.place + (operand.is_temporary() ? values_.place_of(step.sources[i]) : 0);
+      if (place < RegisterSet::kUniform) load[place % 2] += weight;
+    }
+  };
+  // Where a pipe takes an instruction every other cycle, a bank has time for two reads.
+  const bool is_full_rate = isa::facts_of(block_.arch).fp32_interval == 1;
+  for (StepIndex use = index; use != kNoStep; use = graph_.steps[use].next_same) {
+    for (StepIndex reader = use + 1; reader < graph_.sites[graph_.steps[use].site].end; ++reader) {
+      const Step& step = graph_.steps[reader];
+      const std::size_t count = step.operation->operands.size();
+      const bool can_conflict = count > 2 || (is_full_rate && step.operation->unit == Unit::fp32);
+      if (can_conflict && std::ranges::count(std::span(step.sources).first(count), use) != 0)
+        add_operands(step, 3);
+    }
+  }
+  if (is_full_rate && graph_.steps[index].operation->unit == Unit::fp32 && !reuses_an_input(index))
+    add_operands(graph_.steps[index], 2);
+  if (load[0] == load[1]) return std::nullopt;
+  return load[0] < load[1] ? 0 : 1;
+}
+
+/// Values that outlast the main path should leave the slow path these.
+RegisterSet MoveFinder::slow_path_pairs(std::size_t site) const {
+  const unsigned pairs = graph_.sites[site].slow_path_pairs;
+  if (pairs == 0) return {};
+  return assign(block_.free_at(site), {.pairs = pairs}).value_or(Assignment{}).all();
+}
+
+Wishes MoveFinder::wishes_for(StepIndex index) const {
+  const Step& step = graph_.steps[index];
+  StepIndex last = index;
+  while (graph_.steps[last].next_same != kNoStep) last = graph_.steps[last].next_same;
+  return {.avoided = step.is_root || last != index ? slow_path_pairs(step.site) : RegisterSet{},
+          .outlast = block_.pinned.subspan(step.site, graph_.steps[last].site - step.site),
+          .bank = bank_for(index),
+          .own = block_.pinned[step.site].effects.writes,
+          .counted = block_.counted};
+}
+
+std::optional<Move> MoveFinder::best_move(std::size_t site, const Progress& progress,
+                                          const Window& window, Limits limits) const {
+  const RegisterSet unreadable = timeline_.unreadable(site, window);
+  const ir::Instruction& instruction = block_.pinned[site];
+  const Cycle distance = timeline_.distance_to(site);
+  std::optional<RegisterSet> writable;
+  std::optional<Move> best;
+  for (const StepIndex index : progress.missing) {
+    const Step& step = graph_.steps[index];
+    if (!can_issue(step, unreadable)) continue;
+    const Cycle time = time_of(index);
+    if (time > (distance < step.height ? limits.latest_due : limits.latest_idle)) continue;
+    if (best &&
+        std::pair(best->time, step.height) <= std::pair(time, graph_.steps[best->step].height))
+      continue;
+    if (!writable) {
+      writable =
+          (block_.points[timeline_.next()].existing(block_.count) | RegisterSet::all_predicates()) -
+          block_.points[site].live_after - instruction.effects.reads - instruction.effects.writes -
+          window.used - timeline_.flight().busy;
+    }
+    if (leaves_enough(index, progress, *writable - values_.held())) best = Move{index, time};
+  }
+  if (!best) return std::nullopt;
+  const Operation& operation = *graph_.steps[best->step].operation;
+  const RegisterSet dying = dying_operands(best->step, progress);
+  RegisterSet options =
+      (*writable | (expiring_for(best->step, progress, window, best->time) - window.used)) -
+      (values_.held() - dying);
+  const RegisterSet settled =
+      options - (timeline_.just_written(best->time) - dying - operation.inputs());
+  const bool can_wait = site == timeline_.next() && timeline_.has_taken_place();
+  const Wishes wishes = wishes_for(best->step);
+  std::optional<unsigned> place = choose(settled, operation.shape, wishes);
+  if (!place && can_wait) place = choose(options, operation.shape, wishes);
+  if (!place) return std::nullopt;
+  // A conflict costs every warp a cycle, while another warp may well use the idle one.
+  const bool is_early = distance > graph_.steps[best->step].height;
+  if (is_early && wishes.bank && *place % 2 != *wishes.bank) return std::nullopt;
+  best->place = *place;
+  return best;
+}
+
+std::optional<Move> MoveFinder::own_move(const Progress& progress) const {
+  return best_move(timeline_.next(), progress, {}, {kNoLimit, kNoLimit});
+}
+
+/// A site that is passed over must still find its registers when its turn comes.
+void MoveFinder::reserve_for(std::size_t site, const Progress& progress, Window& window) const {
+  const rules::Fragment& fragment = *graph_.sites[site].site->fragment;
+  window.used |= slow_path_pairs(site);
+  if (progress.missing.empty()) return;
+  const Step& first = graph_.steps[progress.missing.front()];
+  const RegisterSet options =
+      (is_lone(fragment)
+           ? lone_registers(block_.pinned[site], block_.points[site], block_.count, fragment)
+           : block_.free_at(site)) -
+      values_.held();
+  const auto present = std::ranges::count_if(progress.present, [&](StepIndex step) {
+    return step < progress.missing.front() &&
+           graph_.steps[step].operation->shape != Shape::predicate;
+  });
+  if (options.general_count() + present <= first.peak_general)
+    window.used |= options & RegisterSet::all_general();
+  if (first.peak_predicates != 0 && predicate_count(options) <= first.peak_predicates)
+    window.used |= options & RegisterSet::all_predicates();
+}
+
+std::optional<Move> MoveFinder::later_move(Cycle deadline, bool only_if_idle) {
+  const Cycle on_fp32 = timeline_.first_cycle(Unit::fp32);
+  const Cycle now =
+      graph_.only_fp32 ? on_fp32 : std::min(on_fp32, timeline_.first_cycle(Unit::alu));
+  const bool is_idle = now < deadline;
+  if (!timeline_.may_insert() || (!is_idle && only_if_idle)) return std::nullopt;
+  const Cycle horizon = is_idle ? kIdleHorizon : std::min<Cycle>(graph_.height, kIdleHorizon);
+  const Limits limits{deadline - 1, only_if_idle ? deadline - 1 : std::max(now, deadline - 1)};
+  Window window;
+  for (std::size_t site = timeline_.next();
+       site < block_.pinned.size() && timeline_.distance_to(site) < horizon; ++site) {
+    const SiteSteps& steps = graph_.sites[site];
+    if (analysis::is_fence(block_.pinned[site]) ||
+        (steps.site != nullptr && steps.site->routine != nullptr))
+      break;
+    if (steps.begin != steps.end) {
+      values_.find_progress(site, progress_);
+      if (site != timeline_.next() && !steps.is_relocated && !progress_.missing.empty()) {
+        if (const auto move = best_move(site, progress_, window, limits)) return move;
+      }
+      reserve_for(site, progress_, window);
+    }
+    timeline_.pass_over(site, window);
+  }
+  return std::nullopt;
+}
+
+}  // namespace ffmafix::backend

@@ -1,0 +1,177 @@
+#include "rewriter/backend/share.hpp"
+
+#include <algorithm>
+#include <boost/container_hash/hash.hpp>
+#include <memory_resource>
+#include <unordered_map>
+
+#include "rewriter/backend/timeline.hpp"
+#include "rewriter/isa/latency.hpp"
+
+namespace ffmafix::backend {
+namespace {
+
+using rules::Fragment;
+using rules::Operation;
+using rules::Shape;
+
+/// In instructions. To hold a register for longer costs more than to compute its value again.
+constexpr std::uint32_t kFarthestReuse = 512;
+
+/// An operation, with the value of each temporary and the last writer of each input.
+struct Expression {
+  isa::Word word;
+  std::array<std::uint32_t, rules::kMostOperands> operands{};
+
+  bool operator==(const Expression&) const = default;
+};
+
+struct ExpressionHash {
+  std::size_t operator()(const Expression& expression) const {
+    std::size_t hash = std::uint64_t(expression.word) * 31 + std::uint64_t(expression.word >> 64);
+    for (const std::uint32_t operand : expression.operands) boost::hash_combine(hash, operand);
+    return hash;
+  }
+};
+
+class Numbering {
+ public:
+  Steps run(std::span<const ir::Instruction> block, std::span<const Site* const> sites) {
+    graph_.sites.resize(block.size());
+    for (std::uint32_t index = 0; index < block.size(); ++index) {
+      const Site* site = graph_.sites[index].site = sites[index];
+      if (site != nullptr && site->fragment != nullptr && site->routine == nullptr)
+        add_site(index, *site->fragment,
+                 isa::is_unguarded(block[index].word) || !is_lone(*site->fragment));
+      block[index].effects.writes.for_each_place(
+          [&](unsigned place) { last_writer_[place] = index + 1; });
+      if (analysis::is_fence(block[index])) after_fence_ = index + 1;
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  /// A lone operation may need its result's register, where a guard makes it useless to others.
+  void add_site(std::uint32_t index, const Fragment& fragment, bool may_share) {
+    SiteSteps& site = graph_.sites[index];
+    site.begin = graph_.steps.size();
+    for (const Operation& operation : fragment.operations()) {
+      const std::size_t position = graph_.steps.size() - site.begin;
+      Step& step =
+          graph_.steps.emplace_back(Step{&operation, index, StepIndex(graph_.steps.size())});
+      for (std::size_t i = 0; i < operation.operands.size(); ++i) {
+        const rules::Operand& operand = operation.operands[i];
+        step.sources[i] = operand.is_temporary()
+                              ? graph_.steps[site.begin + unsigned(operand.temporary)].first_in_site
+                              : kNoStep;
+      }
+      graph_.only_fp32 = graph_.only_fp32 && operation.unit == isa::Unit::fp32;
+      site.is_relocated = site.is_relocated || operation.relocated;
+      step.first_in_site = may_share && can_share(fragment, position) ? number(step) : step.value;
+    }
+    site.end = graph_.steps.size();
+    find_roots_and_heights(site, fragment);
+    if (!is_lone(fragment)) find_peaks(site, fragment);
+    if (fragment.slow() != nullptr)
+      site.slow_path_pairs = slow_path_in_order(fragment).demand.pairs;
+  }
+
+  static bool can_share(const Fragment& fragment, std::size_t position) {
+    const Fragment::SlowPath* slow = fragment.slow();
+    const auto temporary = rules::Temporary(position);
+    const bool is_overwritten =
+        slow != nullptr &&
+        (temporary == slow->taken || std::ranges::count(slow->patched, temporary) != 0);
+    return !is_overwritten && !fragment.operations()[position].relocated &&
+           !is_result(fragment, position) && !is_on_slow_path(fragment, position);
+  }
+
+  Expression expression_of(const Step& step) const {
+    constexpr std::uint32_t kIsTemporary = 1U << 31;
+    Expression expression{step.operation->word};
+    for (std::size_t i = 0; i < step.operation->operands.size(); ++i) {
+      const rules::Operand& operand = step.operation->operands[i];
+      std::uint32_t& identity = expression.operands[i];
+      if (operand.is_temporary()) {
+        identity = kIsTemporary | (2 * graph_.steps[step.sources[i]].value + operand.place);
+        continue;
+      }
+      for (unsigned part = 0; part < operand.width; ++part)
+        identity = std::max(identity, last_writer_[operand.place + part]);
+    }
+    return expression;
+  }
+
+  /// Links a new step to an equal one. Returns the first of its own site that is equal.
+  StepIndex number(Step& step) {
+    const StepIndex self = step.value;
+    StepIndex& latest = latest_.try_emplace(expression_of(step), self).first->second;
+    Step& equal = graph_.steps[latest];
+    if (equal.site == step.site) return latest;
+    if (equal.site >= after_fence_ && step.site - equal.site <= kFarthestReuse) {
+      step.value = equal.value;
+      equal.next_same = self;
+    }
+    return latest = self;
+  }
+
+  void find_roots_and_heights(const SiteSteps& site, const Fragment& fragment) {
+    std::vector<Step>& steps = graph_.steps;
+    if (const Fragment::SlowPath* slow = fragment.slow()) {
+      Step& taken = steps[site.begin + unsigned(slow->taken)];
+      taken.is_root = true;
+      taken.height = isa::kGuardLatency;
+      for (const rules::Temporary patched : slow->patched)
+        steps[site.begin + unsigned(patched)].is_root = true;
+    }
+    for (StepIndex index = site.end; index-- > site.begin;) {
+      const Step& step = steps[index];
+      const bool is_slow = is_on_slow_path(fragment, index - site.begin);
+      const bool comes_last = is_slow || is_result(fragment, index - site.begin);
+      for (std::size_t i = 0; i < step.operation->operands.size(); ++i) {
+        if (step.sources[i] == kNoStep || is_on_slow_path(fragment, step.sources[i] - site.begin))
+          continue;
+        Step& source = steps[step.sources[i]];
+        const Operation& producer = *source.operation;
+        source.is_root = source.is_root || comes_last;
+        if (is_slow) continue;
+        const Cycle latency = result_latency(
+            producer.unit, producer.pipe, producer.shape == Shape::predicate, step.operation->unit);
+        source.height = std::max<int>(source.height, step.height + latency);
+        graph_.height = std::max<unsigned>(graph_.height, source.height);
+      }
+    }
+  }
+
+  void find_peaks(const SiteSteps& site, const Fragment& fragment) {
+    const std::vector<Lifetime> lifetimes = in_order(fragment).lifetimes;
+    const auto step_of = [&](const Lifetime& lifetime) -> Step& {
+      return graph_.steps[site.begin + unsigned(lifetime.temporary)];
+    };
+    std::vector<std::array<std::uint8_t, 2>> live(lifetimes.size());
+    for (std::size_t start = 0; start < lifetimes.size(); ++start) {
+      const Shape shape = step_of(lifetimes[start]).operation->shape;
+      for (std::size_t i = start; i < lifetimes[start].end; ++i)
+        live[i][shape == Shape::predicate ? 1 : 0] += shape == Shape::pair ? 2 : 1;
+    }
+    std::array<std::uint8_t, 2> peak{};
+    for (std::size_t i = lifetimes.size(); i-- > 0;) {
+      step_of(lifetimes[i]).peak_general = peak[0] = std::max(peak[0], live[i][0]);
+      step_of(lifetimes[i]).peak_predicates = peak[1] = std::max(peak[1], live[i][1]);
+    }
+  }
+
+  Steps graph_;
+  std::array<std::uint32_t, isa::RegisterSet::kSize> last_writer_{};
+  std::uint32_t after_fence_ = 0;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<Expression, StepIndex, ExpressionHash> latest_{&memory_};
+};
+
+}  // namespace
+
+Steps share(std::span<const ir::Instruction> block, std::span<const Site* const> sites) {
+  return Numbering().run(block, sites);
+}
+
+}  // namespace ffmafix::backend

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "rewriter/backend/share.hpp"
+
+namespace ffmafix::backend {
+
+/// What one site still needs, given the values that are in registers.
+struct Progress {
+  /// The steps that have yet to issue, in the written order.
+  std::vector<StepIndex> missing;
+  /// The steps whose values are there, and which those or the results read.
+  std::vector<StepIndex> present;
+  /// By step of the site: how many read it, and one more for a root.
+  std::vector<std::uint16_t> readers;
+};
+
+/// Which of a block's values are in which registers. A site's progress follows from that alone, so
+/// a value can be evicted at any time: it is simply missing again.
+class Values {
+ public:
+  explicit Values(const Steps& graph) : graph_(graph), places_(graph.steps.size(), kNowhere) {}
+
+  bool is_present(StepIndex step) const { return place_of(step) != kNowhere; }
+  unsigned place_of(StepIndex step) const { return places_[graph_.steps[step].value]; }
+  isa::RegisterSet registers_of(StepIndex step) const;
+  const isa::RegisterSet& held() const { return held_; }
+
+  void find_progress(std::size_t site, Progress& progress) const;
+
+  void put(StepIndex step, unsigned place);
+  /// Frees the register of a value that no site from `first_site` on needs any more.
+  void release_if_unwanted(StepIndex step, std::size_t first_site);
+  void evict(const isa::RegisterSet& registers);
+  /// Evicts the value in `registers` whose next use is farthest, but none of `kept`.
+  bool evict_farthest(const isa::RegisterSet& registers, std::span<const StepIndex> kept,
+                      std::size_t first_site);
+
+ private:
+  static constexpr std::uint16_t kNowhere = 0xffff;
+
+  void release(StepIndex step);
+  StepIndex first_use(StepIndex step, std::size_t first_site) const;
+
+  const Steps& graph_;
+  std::vector<std::uint16_t> places_;
+  std::vector<StepIndex> present_;
+  isa::RegisterSet held_;
+  Progress scratch_;
+};
+
+}  // namespace ffmafix::backend

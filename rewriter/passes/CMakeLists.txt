@@ -1,1 +1,0 @@
-ffmafix_layer(rewriter/passes USES rewriter/isa rewriter/ir rewriter/analysis)

@@ -1,0 +1,1 @@
+ffmafix_test(backend LINKS ffmafix_rewriter ffmafix_test_model ffmafix_test_support)

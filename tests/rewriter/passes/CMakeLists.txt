@@ -1,1 +1,0 @@
-ffmafix_test(passes LINKS ffmafix_rewriter_passes ffmafix_test_model ffmafix_test_support)
