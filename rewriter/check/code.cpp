@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "rewriter/isa/print.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -32,22 +33,32 @@ bool Code::is_plain_jump(Index index) const {
          isa::is_unconditional(instructions[index].word);
 }
 
+bool takes_scoreboard(isa::Arch arch, const Instruction& instruction) {
+  switch (instruction.effects.unit) {
+    case isa::Unit::variable:
+    case isa::Unit::warpgroup: return true;
+    case isa::Unit::control: return instruction.flow == isa::Flow::next;
+    case isa::Unit::fp64: return isa::facts_of(arch).fp64_has_scoreboards;
+    case isa::Unit::tensor: return isa::facts_of(arch).tensor_has_scoreboards;
+    default: return false;
+  }
+}
+
 Result<Code> decode_section(isa::Arch arch, const File& file, std::uint32_t section) {
   const Bytes& bytes = file.elf.sections[section].data;
   const auto count = Index(bytes.size() / isa::kWordBytes);
   Code code{arch, file.code.at(section)};
-  code.instructions.reserve(count);
+  code.instructions.resize(count);
   for (Index i = 0; i < count; ++i) {
-    const isa::Word word = *load<isa::Word>(bytes, offset_of(i));
-    const std::optional<isa::Effects> effects = isa::decode_effects(arch, word);
-    if (!effects)
+    Instruction& instruction = code.instructions[i];
+    const isa::Word word = instruction.word = *load<isa::Word>(bytes, offset_of(i));
+    if (!isa::decode_effects(arch, word, instruction.effects))
       return fail(fmt::format("the word at {:#x} is no known instruction", offset_of(i)));
-    code.instructions.push_back({word, *effects, isa::flow_of(arch, word)});
-  }
-  for (Index i = 0; i < count; ++i) {
-    if (code[i].flow == isa::Flow::next) continue;
-    if (const auto target = isa::relative_target(arch, code[i].word, offset_of(i)))
-      code.instructions[i].target = code.index_at(*target);
+    instruction.flow = isa::flow_of(arch, word);
+    instruction.finishes_late = isa::sets_scoreboard(word) || takes_scoreboard(arch, instruction);
+    if (instruction.flow == isa::Flow::next) continue;
+    if (const auto target = isa::relative_target(arch, word, offset_of(i)))
+      instruction.target = code.index_at(*target);
   }
   for (const auto& [offset, number] : code.declared.relocations) {
     const Index index = code.index_at(offset);

@@ -19,6 +19,7 @@ struct Instruction {
   isa::Word word = 0;
   isa::Effects effects;
   isa::Flow flow = isa::Flow::next;
+  bool finishes_late = false;    ///< it has a scoreboard, or could have one
   Index target = kNowhere;       ///< what it names relative to itself, if that is an instruction
   std::uint32_t relocation = 0;  ///< as Declaration numbers them; 0 for none
 };
@@ -37,6 +38,9 @@ struct Code {
   std::string describe(Index index) const;
   bool is_plain_jump(Index index) const;
 };
+
+/// Whether an instruction finishes late even without a scoreboard.
+bool takes_scoreboard(isa::Arch arch, const Instruction& instruction);
 
 /// Fails on a word that is no known instruction.
 Result<Code> decode_section(isa::Arch arch, const File& file, std::uint32_t section);

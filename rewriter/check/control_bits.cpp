@@ -41,13 +41,10 @@ bool must_drain(const Code& original, const Step& step) {
 
 /// A scoreboard may be added where there was none, to an instruction that takes one.
 bool has_legal_scoreboards(isa::Arch arch, const Instruction& now, Word before) {
-  Instruction bare = now;
-  bare.word =
-      isa::kReadBarrier.set(isa::kWriteBarrier.set(now.word, isa::kNoBarrier), isa::kNoBarrier);
   const auto is_legal = [&](isa::Field field) {
     return field.get(now.word) == field.get(before) ||
            (field.get(before) == isa::kNoBarrier && field.get(now.word) < isa::kScoreboards &&
-            now.effects.unit != Unit::control && finishes_late(arch, bare));
+            now.effects.unit != Unit::control && takes_scoreboard(arch, now));
   };
   return is_legal(isa::kReadBarrier) && is_legal(isa::kWriteBarrier);
 }

@@ -2,84 +2,86 @@
 
 #include <algorithm>
 
-#include "rewriter/isa/target_facts.hpp"
-
 namespace ffmafix::check {
+namespace {
+
+template <class Visit>
+void for_each_bit(unsigned mask, Visit visit) {
+  for (; mask != 0; mask &= mask - 1) visit(unsigned(std::countr_zero(mask)));
+}
+
+}  // namespace
 
 using isa::kScoreboards;
 using isa::RegisterSet;
-using isa::Unit;
 
-bool finishes_late(isa::Arch arch, const Instruction& instruction) {
-  if (isa::sets_scoreboard(instruction.word)) return true;
-  const Unit unit = instruction.effects.unit;
-  return unit == Unit::variable || unit == Unit::warpgroup ||
-         (unit == Unit::control && instruction.flow == isa::Flow::next) ||
-         (unit == Unit::fp64 && isa::facts_of(arch).fp64_has_scoreboards) ||
-         (unit == Unit::tensor && isa::facts_of(arch).tensor_has_scoreboards);
+Flight& Flight::operator=(const Flight& other) {
+  if (this == &other) return *this;
+  all_ = other.all_;
+  in_use_ = other.in_use_;
+  for_each_bit(in_use_, [&](unsigned i) { pending_[i] = other.pending_[i]; });
+  return *this;
 }
 
-void Flight::sum_up() {
-  RegisterSet reads, writes;
-  for (unsigned rest = in_use_; rest != 0; rest &= rest - 1) {
-    reads |= pending_[std::countr_zero(rest)].reads;
-    writes |= pending_[std::countr_zero(rest)].writes;
-  }
-  all_ = {reads, writes};
+Flight::Pending& Flight::use(std::uint64_t scoreboard) {
+  Pending& pending = pending_[scoreboard];
+  if ((in_use_ >> scoreboard & 1) == 0) pending = {kNone, kNone};
+  in_use_ |= 1U << scoreboard;
+  return pending;
 }
 
-void Flight::wait(unsigned scoreboards) {
-  scoreboards &= in_use_;
-  if (scoreboards == 0) return;
+void Flight::end(unsigned scoreboards) {
   in_use_ &= ~scoreboards;
-  for (; scoreboards != 0; scoreboards &= scoreboards - 1) {
-    Pending& pending = pending_[std::countr_zero(scoreboards)];
-    pending.reads = pending.writes = {};
-  }
-  sum_up();
+  all_ = {kNone, kNone};
+  for_each_bit(in_use_, [&](unsigned i) {
+    all_.reads |= pending_[i].reads;
+    all_.writes |= pending_[i].writes;
+  });
 }
 
-void Flight::issue(isa::Arch arch, const Instruction& instruction) {
-  const bool is_drained =
-      isa::drains(instruction.word) && instruction.effects.unit != Unit::warpgroup;
-  if (is_drained || !finishes_late(arch, instruction)) return;
+void Flight::add(const Instruction& instruction) {
+  const isa::Effects& effects = instruction.effects;
+  if (isa::drains(instruction.word) && effects.unit != isa::Unit::warpgroup) return;
   const auto when_written =
       std::min<std::uint64_t>(isa::kWriteBarrier.get(instruction.word), kScoreboards);
   const std::uint64_t read_barrier = isa::kReadBarrier.get(instruction.word);
-  const std::uint64_t when_read = read_barrier < kScoreboards ? read_barrier : when_written;
-  const isa::Effects& effects = instruction.effects;
-  const RegisterSet reads = (effects.reads - effects.writes) & RegisterSet::all_general();
-  pending_[when_written].writes |= effects.writes;
-  pending_[when_read].reads |= reads;
-  in_use_ |= 1U << when_written | 1U << when_read;
-  all_ = {all_.reads | reads, all_.writes | effects.writes};
+  if (!effects.writes.empty()) {
+    use(when_written).writes |= effects.writes;
+    all_.writes |= effects.writes;
+  }
+  RegisterSet reads = RegisterSet::all_general();
+  (reads &= effects.reads) -= effects.writes;
+  if (reads.empty()) return;
+  use(read_barrier < kScoreboards ? read_barrier : when_written).reads |= reads;
+  all_.reads |= reads;
 }
 
-void Flight::learn_from(const Instruction& instruction) {
-  const isa::Effects& effects = instruction.effects;
-  if (!is_quick(effects.unit) || !isa::is_unguarded(instruction.word)) return;
-  const RegisterSet killed = effects.kills(), used = effects.reads | killed;
-  if (!used.intersects(all_.writes) && !killed.intersects(all_.reads)) return;
-  for (Pending& pending : pending_) {
-    pending.reads -= killed;
-    pending.writes -= used;
-  }
-  all_ = {all_.reads - killed, all_.writes - used};
+void Flight::remove(const RegisterSet& arrived, const RegisterSet& overwritten) {
+  const auto reduce = [&](Pending& pending) {
+    pending.reads -= overwritten;
+    (pending.writes -= overwritten) -= arrived;
+  };
+  reduce(all_);
+  for_each_bit(in_use_, [&](unsigned i) {
+    reduce(pending_[i]);
+    if (pending_[i].reads.empty() && pending_[i].writes.empty()) in_use_ &= ~(1U << i);
+  });
 }
 
 bool Flight::merge(const Flight& other) {
   bool grew = false;
-  in_use_ |= other.in_use_;
-  for (unsigned rest = other.in_use_; rest != 0; rest &= rest - 1) {
-    const int i = std::countr_zero(rest);
-    grew = grew || !((other.pending_[i].reads - pending_[i].reads) |
-                     (other.pending_[i].writes - pending_[i].writes))
-                        .empty();
-    pending_[i].reads |= other.pending_[i].reads;
-    pending_[i].writes |= other.pending_[i].writes;
-  }
-  all_ = {all_.reads | other.all_.reads, all_.writes | other.all_.writes};
-  return grew;
+  for_each_bit(other.in_use_, [&](unsigned i) {
+    Pending& pending = use(i);
+    const Pending& theirs = other.pending_[i];
+    if (pending.reads.includes(theirs.reads) && pending.writes.includes(theirs.writes)) return;
+    pending.reads |= theirs.reads;
+    pending.writes |= theirs.writes;
+    grew = true;
+  });
+  if (!grew) return false;
+  all_.reads |= other.all_.reads;
+  all_.writes |= other.all_.writes;
+  return true;
 }
 
 }  // namespace ffmafix::check

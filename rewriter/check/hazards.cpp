@@ -1,11 +1,7 @@
 #include "rewriter/check/hazards.hpp"
 
-#include <memory>
-#include <set>
-
-#include "rewriter/check/clock.hpp"
+#include "rewriter/check/boundaries.hpp"
 #include "rewriter/check/control_bits.hpp"
-#include "rewriter/check/flight.hpp"
 #include "rewriter/isa/print.hpp"
 
 namespace ffmafix::check {
@@ -13,40 +9,27 @@ namespace {
 
 using isa::RegisterSet;
 using isa::Unit;
+using Author = Clock::Author;
 using Role = Step::Role;
 
-constexpr Cycle kScoreboardDelay = 2;                  // from setting one to a wait that sees it
 constexpr unsigned kAnyWait = 1 << isa::kScoreboards;  // as by DEPBAR, which no mask stands in for
 /// A register count is the highest register's number plus three.
 constexpr unsigned kUnusableRegisters = 2;
-constexpr isa::Field kRequestedRegisters{32, 10};
-constexpr Cycle kLongestQuickLatency = 13;
 constexpr Index kFarthestWitness = 1024, kNearestPast = 32;
-
-/// What passes from block to block.
-struct Boundary {
-  Flight flight;
-  BusyRegisters busy;
-  unsigned registers = ~0U;  // the count in force, which USETMAXREG changes
-
-  bool merge(const Boundary& other) {
-    const bool fewer = other.registers < registers, later = busy.merge(other.busy);
-    registers = std::min(registers, other.registers);
-    return flight.merge(other.flight) || later || fewer;
-  }
-};
 
 /// One way through a block.
 struct Path {
+  explicit Path(isa::Arch arch) : clock(arch) {}
+
   Flight flight;
+  Flight new_flight;  // of inserted instructions
   Clock clock;
-  Index next_origin;    // the first instruction of the original whose turn has not come
-  Flight new_flight;    // of inserted instructions
-  unsigned waited = 0;  // scoreboards, since the last original instruction
-  Cycle next_slot = 0;  // when that one's stall in the original ends
-  RegisterSet vacated;  // what deleted instructions have been due to write since
-  std::optional<Step>
-      unseen;  // the last step, if a wait would come too soon to see its scoreboards
+  Index next_origin = 0;  // the first instruction of the original whose turn has not come
+  unsigned waited = 0;    // scoreboards, since the last original instruction
+  Cycle next_slot = 0;    // when that one's stall in the original ends
+  RegisterSet vacated;    // what deleted instructions have been due to write since
+  const Step* unseen =
+      nullptr;  // the last step, if a wait would come too soon to see its scoreboards
 
   void merge(const Path& other) {
     const Cycle shift = clock.now - other.clock.now;
@@ -55,7 +38,7 @@ struct Path {
     waited &= other.waited;
     next_slot = std::max(next_slot, other.next_slot + shift);
     vacated &= other.vacated;
-    if (!unseen) unseen = other.unseen;
+    if (unseen == nullptr) unseen = other.unseen;
     clock.merge(other.clock);
   }
 };
@@ -69,131 +52,186 @@ struct Witness {
 
 class BlockTimer {
  public:
-  BlockTimer(const Versions& versions, const Alignment& alignment, const Block& block,
-             const Boundary& entry)
+  BlockTimer(const Versions& versions, const Alignment& alignment)
       : versions_(versions),
         alignment_(alignment),
-        block_(block),
-        registers_(entry.registers),
-        path_{entry.flight, Clock(versions.original.arch, entry.busy), block.first} {}
+        main_(versions.original.arch),
+        taken_(versions.original.arch) {}
 
-  Result<Boundary> run(const Trace& trace) {
-    std::unique_ptr<Path> other;  // large, and few blocks fork
+  Status run(const Block& block, const Boundary& entry, const Trace& trace) {
+    start(block, entry);
+    bool is_forked = false;
     for (const Step& step : trace) {
-      if (step.role == Role::fork) other = std::make_unique<Path>(path_);
-      if (step.role == Role::otherwise) std::swap(path_, *other);
-      if (step.role == Role::join) path_.merge(*std::exchange(other, nullptr));
-      if (step.role < Role::fork) FFMAFIX_CHECK(issue(step, other != nullptr));
+      if (step.role < Role::fork) {
+        if (const Fault fault = issue(step, is_forked); fault != Fault::none)
+          return explain(step, fault);
+        continue;
+      }
+      if (step.role == Role::fork) taken_ = main_;
+      if (step.role == Role::join) main_.merge(taken_);
+      path_ = step.role == Role::fork ? &taken_ : &main_;
+      is_forked = step.role != Role::join;
     }
-    const Step& last = trace.back();
-    pass_deleted(block_.end, last);
-    if (path_.next_origin != block_.end) return lacks_time_or_wait(last);
-    RegisterSet unfinished =
-        path_.new_flight.busy() | (path_.clock.displaced_unsettled() & block_.live_out);
-    for_each_slot(touched_by_new_code_, [&](Slot slot) {
-      const bool is_due =
-          path_.clock.was_written_by_new_code(slot) &&
-          (block_.live_out.contains_place(slot) || path_.clock.was_written_by_slow_unit(slot));
-      if (!path_.clock.is_released(slot) || (is_due && !path_.clock.is_settled(slot)))
-        unfinished |= register_in(slot);
-    });
-    if (!unfinished.empty())
-      return versions_.fault(block_.end - 1, last.at,
-                             "ends its block while new code still uses " + isa::print(unfinished));
-    if (path_.clock.now < path_.next_slot)
-      return versions_.fault(block_.end - 1, last.at, "stalls for less than the original does");
-    return Boundary{path_.flight, path_.clock.still_busy(), registers_};
+    return finish(trace.back());
   }
 
  private:
-  Status issue(const Step& step, bool is_forked) {
+  enum class Fault { none, out_of_turn, early_read, early_write, beyond_count };
+
+  void start(const Block& block, const Boundary& entry) {
+    block_ = &block;
+    registers_ = entry.registers;
+    path_ = &main_;
+    main_.flight = entry.flight;
+    main_.new_flight.wait(~0U);
+    main_.clock.start_block(entry.busy);
+    main_.next_origin = block.first;
+    main_.waited = 0;
+    main_.next_slot = 0;
+    main_.vacated = {};
+    main_.unseen = nullptr;
+  }
+
+  Status finish(const Step& last) {
+    const Clock& clock = main_.clock;
+    pass_deleted(block_->end, last);
+    if (main_.next_origin != block_->end) return explain(last, Fault::out_of_turn);
+    RegisterSet unfinished = main_.new_flight.busy();
+    for_each_slot(clock.recorded(), [&](Slot slot) {
+      const Author author = clock.author_of(slot);
+      const bool is_live = block_->live_out.contains_place(slot);
+      const bool is_due =
+          author == Author::new_code
+              ? is_live || clock.was_written_by_slow_unit(slot)
+              : author == Author::other_pipe && is_live && !clock.has_time_to_cross_pipes(slot);
+      if (!clock.is_released(slot) || (is_due && !clock.is_settled(slot)))
+        unfinished.insert_place(slot);
+    });
+    if (!unfinished.empty())
+      return versions_.fault(block_->end - 1, last.at,
+                             "ends its block while new code still uses " + isa::print(unfinished));
+    if (clock.now < main_.next_slot)
+      return versions_.fault(block_->end - 1, last.at, "stalls for less than the original does");
+    return {};
+  }
+
+  Failure explain(const Step& step, Fault fault) const {
+    const std::string name = isa::print(register_in(culprit_));
+    if (fault == Fault::out_of_turn) {
+      return versions_.fault(
+          path_->next_origin, step.at,
+          path_->clock.now < path_->next_slot
+              ? "comes sooner after the instruction before it than in the original"
+              : "lacks a wait that the original has");
+    }
+    return versions_.fault(
+        step.origin, step.at,
+        fault == Fault::early_read ? "reads " + name + " too early"
+        : fault == Fault::early_write
+            ? "overwrites " + name + ", which is still in flight"
+            : "uses a register beyond the count of " + std::to_string(registers_));
+  }
+
+  Fault issue(const Step& step, bool is_forked) {
+    Path& path = *path_;
     const Instruction& now = versions_.rewritten[step.at];
     const Instruction* old =
         step.role == Role::inserted ? nullptr : &versions_.original[step.origin];
     wait(now);
-    if (!is_forked) pass_deleted(step.origin, step);
-    if (old != nullptr) FFMAFIX_CHECK(take_slot(step, *old));
-    const bool changes_pipe = old != nullptr && !share_pipe(old->effects.unit, now.effects.unit);
-    const RegisterSet new_reads = old != nullptr && !changes_pipe
-                                      ? now.effects.reads - old->effects.reads
-                                      : now.effects.reads;
-    const RegisterSet new_writes = old != nullptr ? RegisterSet{} : now.effects.writes;
-    touched_by_new_code_ |= changes_pipe ? new_reads | now.effects.writes : new_reads | new_writes;
-    if (const RegisterSet early = early_reads(step, now, new_reads); !early.empty()) {
-      return versions_.fault(step.origin, step.at, "reads " + isa::print(early) + " too early");
+    if (path.next_origin < step.origin && !is_forked) pass_deleted(step.origin, step);
+    if (old != nullptr && !take_slot(step, *old)) return Fault::out_of_turn;
+    const Author author = old == nullptr                                    ? Author::new_code
+                          : share_pipe(old->effects.unit, now.effects.unit) ? Author::original
+                                                                            : Author::other_pipe;
+    Fault fault = Fault::none;
+    const auto require = [&](bool holds, Fault otherwise, Slot slot) {
+      if (holds || (fault != Fault::none && fault <= otherwise)) return;
+      fault = otherwise;
+      culprit_ = slot;
+    };
+    bool meets_flight = false;
+    std::size_t written = 0;
+    for_each_slot(now.effects.writes, [&](Slot slot) {
+      writes_[written++] = slot;
+      meets_flight |= path.flight.is_busy(slot);
+      require(may_write(slot, step, now, old), Fault::early_write, slot);
+      require(
+          old != nullptr || slot >= kUniformSlots || slot + 1 + kUnusableRegisters <= registers_,
+          Fault::beyond_count, slot);
+    });
+    for_each_slot(now.effects.reads, [&](Slot slot) {
+      meets_flight |= path.flight.is_being_written(slot);
+      const bool is_new = author != Author::original || !old->effects.reads.contains_place(slot);
+      if (!is_new && path.clock.author_of(slot) == Author::original) return;
+      require(may_read(slot, step, now, is_new), Fault::early_read, slot);
+      if (!is_new) return;
+      require(slot >= kUniformSlots || slot < registers_, Fault::beyond_count, slot);
+      path.clock.note_new_read(slot);
+    });
+
+    for (std::size_t i = 0; i < written; ++i) path.clock.note_write(writes_[i], now, author);
+    if (meets_flight) path.flight.learn_from(now);
+    flight_of(step).issue(now);
+    path.unseen = cycles_of(now.word) < kScoreboardDelay ? &step : nullptr;
+    if (old != nullptr) {
+      if (!is_quick(now.effects.unit)) path.clock.note_slow(now.effects);
+      registers_ = registers_after(now, registers_);
+      path.clock.original_now += cycles_of(old->word);
+      ++path.next_origin;
     }
-    if (const RegisterSet early = early_writes(step, now); !early.empty()) {
-      return versions_.fault(step.origin, step.at,
-                             "overwrites " + isa::print(early) + ", which is still in flight");
-    }
-    if ((!new_writes.empty() && new_writes.general_extent() + kUnusableRegisters > registers_) ||
-        new_reads.general_extent() > registers_) {
-      return versions_.fault(step.origin, step.at,
-                             "uses a register beyond the count of " + std::to_string(registers_));
-    }
-    if (const RegisterSet early = path_.clock.displaced_too_late(now); !early.empty())
-      return versions_.fault(step.origin, step.at, "reads " + isa::print(early) + " too early");
-    advance(step, old, new_reads, new_writes);
-    if (changes_pipe) path_.clock.displace(now.effects.writes);
-    return {};
+    path.clock.now += cycles_of(now.word);
+    return fault;
   }
 
   Flight& flight_of(const Step& step) {
-    return step.role == Role::inserted ? path_.new_flight : path_.flight;
+    return step.role == Role::inserted ? path_->new_flight : path_->flight;
   }
 
   void wait(const Instruction& now) {
     const auto mask = unsigned(isa::kWaitMask.get(now.word));
     if (mask == 0) return;
-    path_.flight.wait(mask);
-    path_.new_flight.wait(mask);
+    path_->flight.wait(mask);
+    path_->new_flight.wait(mask);
     unsigned missed = 0;
-    if (const std::optional<Step>& last = path_.unseen) {
-      flight_of(*last).issue(versions_.original.arch, versions_.rewritten[last->at]);
-      const isa::Word word = versions_.original[std::min(last->origin, block_.end - 1)].word;
+    if (const Step* last = path_->unseen) {
+      flight_of(*last).issue(versions_.rewritten[last->at]);
+      const isa::Word word = versions_.original[std::min(last->origin, block_->end - 1)].word;
       const bool comes_later = cycles_of(word) >= kScoreboardDelay || is_deleted(last->origin + 1);
       if (last->role != Role::inserted && comes_later)
         missed = 1U << isa::kReadBarrier.get(word) | 1U << isa::kWriteBarrier.get(word);
     }
-    path_.waited |= mask & ~missed;
+    path_->waited |= mask & ~missed;
   }
 
   bool is_deleted(Index origin) const {
-    return origin < block_.end && alignment_.position[origin] == kNowhere;
+    return origin < block_->end && alignment_.position[origin] == kNowhere;
   }
 
   bool is_due(const Instruction& old) const {
-    return path_.clock.now >= path_.next_slot &&
-           (isa::kWaitMask.get(old.word) & ~path_.waited) == 0;
+    return path_->clock.now >= path_->next_slot &&
+           (isa::kWaitMask.get(old.word) & ~path_->waited) == 0;
   }
 
   /// A deleted instruction's turn passes once its time has come and its wait is over. The next is
   /// due when its stall ends. One that drains needs `step` to drain instead.
   void pass_deleted(Index end, const Step& step) {
-    for (; path_.next_origin < end; ++path_.next_origin) {
-      const Instruction& old = versions_.original[path_.next_origin];
+    for (; path_->next_origin < end; ++path_->next_origin) {
+      const Instruction& old = versions_.original[path_->next_origin];
       const bool drains = isa::drains(old.word);
       if (!is_due(old) || (drains && !isa::drains(versions_.rewritten[step.at].word))) return;
-      path_.flight.learn_from(old);
-      if (is_quick(old.effects.unit)) path_.vacated |= old.effects.writes;
-      path_.next_slot += drains ? 0 : cycles_of(old.word);
-      path_.clock.original_now += cycles_of(old.word);
+      path_->flight.learn_from(old);
+      if (is_quick(old.effects.unit)) path_->vacated |= old.effects.writes;
+      path_->next_slot += drains ? 0 : cycles_of(old.word);
+      path_->clock.original_now += cycles_of(old.word);
     }
   }
 
-  Failure lacks_time_or_wait(const Step& step) const {
-    return versions_.fault(path_.next_origin, step.at,
-                           path_.clock.now < path_.next_slot
-                               ? "comes sooner after the instruction before it than in the original"
-                               : "lacks a wait that the original has");
-  }
-
-  Status take_slot(const Step& step, const Instruction& old) {
-    if (path_.next_origin != step.origin || !is_due(old)) return lacks_time_or_wait(step);
-    path_.waited = 0;
-    path_.vacated = {};
-    path_.next_slot = path_.clock.now + cycles_of(old.word);
-    return {};
+  bool take_slot(const Step& step, const Instruction& old) {
+    if (path_->next_origin != step.origin || !is_due(old)) return false;
+    path_->waited = 0;
+    path_->vacated = {};
+    path_->next_slot = path_->clock.now + cycles_of(old.word);
+    return true;
   }
 
   /// A predicate reaches the ALU's operands much sooner than it does a guard.
@@ -208,19 +246,20 @@ class BlockTimer {
   }
 
   std::optional<Witness> find_witness(Index staying, const RegisterSet& name) const {
-    const Index origin = path_.next_origin;
+    const Index origin = path_->next_origin;
     Witness witness;
-    for (Index i = origin; i-- > std::max(block_.first, origin - std::min(origin, kNearestPast));) {
+    for (Index i = origin;
+         i-- > std::max(block_->first, origin - std::min(origin, kNearestPast));) {
       const Instruction& past = versions_.original[i];
       witness = {past.effects.unit, witness.ahead - cycles_of(past.word)};
       if (overwrites(i, name) && !is_deleted(i)) break;
       if (witnesses(past, name) && isa::is_unguarded(past.word)) return witness;
     }
     witness = {};
-    for (Index i = origin; i < std::min(block_.end, origin + kFarthestWitness); ++i) {
+    for (Index i = origin; i < std::min(block_->end, origin + kFarthestWitness); ++i) {
       const Instruction& next = versions_.original[i];
       witness.unit = next.effects.unit;
-      witness.waits |= isa::kWaitMask.get(next.word) & ~(i <= staying ? path_.waited : 0);
+      witness.waits |= isa::kWaitMask.get(next.word) & ~(i <= staying ? path_->waited : 0);
       if (witnesses(next, name)) return witness;
       if (overwrites(i, name)) break;
       if (witness.unit == Unit::control || witness.unit == Unit::warpgroup ||
@@ -251,114 +290,73 @@ class BlockTimer {
     });
   }
 
-  /// A new read is safe by the latency tables, or if the original could read as soon.
-  RegisterSet early_reads(const Step& step, const Instruction& now,
-                          const RegisterSet& new_reads) const {
-    const Clock& clock = path_.clock;
-    const RegisterSet reads = now.effects.reads & touched_by_new_code_;
-    if (reads.empty()) return {};
-    RegisterSet early = reads & path_.new_flight.being_written();
-    const RegisterSet pending =
-        new_reads.empty() ? RegisterSet{} : new_reads & path_.flight.being_written();
-    for_each_slot(reads, [&](Slot slot) {
-      if (new_reads.empty() && !clock.was_written_by_new_code(slot)) return;
-      const bool has_arrived = clock.has_arrived(slot, now);
-      if (has_arrived && pending.empty()) return;
-      const RegisterSet name = register_in(slot);
-      if (!name.intersects(new_reads) && !clock.was_written_by_new_code(slot)) return;
-      const std::optional<Witness> witness = find_witness(step.origin, name);
-      const bool is_waited_for = !name.intersects(pending) || clock.was_written_by_new_code(slot) ||
-                                 (witness && witness->waits == 0);
-      if (!is_waited_for ||
-          !(has_arrived ||
-            (clock.is_untouched(slot) && is_unwritten_before(block_, name, kLongestQuickLatency)) ||
-            (witness && clock.is_as_old_as_in_original(slot, now, witness->unit, witness->ahead))))
-        early |= name;
-    });
-    return early;
+  /// `is_new` if the original does not read it in this place, with this pipe.
+  bool may_read(Slot slot, const Step& step, const Instruction& now, bool is_new) const {
+    const Clock& clock = path_->clock;
+    const Author author = clock.author_of(slot);
+    const bool has_arrived = clock.has_arrived(slot, now);
+    if (author == Author::new_code) return has_arrived && !path_->new_flight.is_being_written(slot);
+    if (!is_new) return has_arrived || clock.has_time_to_cross_pipes(slot);
+    const bool is_pending = path_->flight.is_being_written(slot);
+    return (has_arrived && !is_pending) ||
+           could_original_read(slot, step, now, has_arrived, is_pending);
   }
 
-  RegisterSet early_writes(const Step& step, const Instruction& now) const {
-    const RegisterSet writes = now.effects.writes & touched_by_new_code_;
-    if (writes.empty()) return {};
-    RegisterSet early = writes & path_.new_flight.busy();
-    RegisterSet unproven;
-    if (step.role == Role::inserted) {
-      unproven = is_quick(now.effects.unit) ? writes - proven_writes() : writes;
-    } else if (!is_quick(versions_.original[step.origin].effects.unit) &&
-               step.role == Role::result) {
-      unproven = writes;
-    }
-    if (!unproven.empty()) early |= unproven & path_.flight.busy();
-    for_each_slot(writes, [&](Slot slot) {
-      const bool is_held =
-          !is_quick(now.effects.unit) && slot < kUniformSlots && !path_.clock.is_released(slot);
-      if (is_held || (!path_.clock.is_quiet(slot) && unproven.contains_place(slot)))
-        early |= register_in(slot);
-    });
-    return early;
+  /// Where the latency tables and the scoreboards do not allow a read, the original may.
+  bool could_original_read(Slot slot, const Step& step, const Instruction& now, bool has_arrived,
+                           bool is_pending) const {
+    const Clock& clock = path_->clock;
+    const RegisterSet name = register_in(slot);
+    const std::optional<Witness> witness = find_witness(step.origin, name);
+    if (is_pending && (!witness || witness->waits != 0)) return false;
+    return has_arrived ||
+           (witness && clock.is_as_old_as_in_original(slot, now, witness->unit, witness->ahead)) ||
+           (clock.is_untouched(slot) && is_unwritten_before(*block_, name, kToGuard));
   }
 
-  /// What a quick instruction of the original could have written by now.
-  RegisterSet proven_writes() const {
-    if (path_.next_origin >= block_.end) return path_.vacated;
-    const Instruction& old = versions_.original[path_.next_origin];
-    return is_quick(old.effects.unit) && is_due(old) ? path_.vacated | old.effects.writes
-                                                     : path_.vacated;
+  bool may_write(Slot slot, const Step& step, const Instruction& now,
+                 const Instruction* old) const {
+    const Clock& clock = path_->clock;
+    const bool is_slow = !is_quick(now.effects.unit);
+    if (path_->new_flight.is_busy(slot) ||
+        (is_slow && slot < kUniformSlots && !clock.is_released(slot)))
+      return false;
+    const bool follows_slow_write =
+        clock.author_of(slot) == Author::new_code && clock.was_written_by_slow_unit(slot);
+    if (follows_slow_write && !clock.is_settled(slot)) return false;
+    if (old != nullptr && (step.role == Role::kept || is_quick(old->effects.unit))) return true;
+    return (!path_->flight.is_busy(slot) && clock.is_quiet(slot)) ||
+           (old == nullptr && !is_slow && could_original_write(slot));
   }
 
-  void advance(const Step& step, const Instruction* old, const RegisterSet& new_reads,
-               const RegisterSet& new_writes) {
-    const Instruction& now = versions_.rewritten[step.at];
-    path_.flight.learn_from(now);
-    flight_of(step).issue(versions_.original.arch, now);
-    path_.clock.issue(now, new_reads, new_writes);
-    path_.unseen = cycles_of(now.word) < kScoreboardDelay ? std::optional(step) : std::nullopt;
-    if (now.effects.opcode == isa::Opcode::usetmaxreg) {
-      const auto requested = unsigned(kRequestedRegisters.get(now.word));
-      registers_ = isa::is_unguarded(now.word) ? requested : std::min(requested, registers_);
-    }
-    path_.clock.now += cycles_of(now.word);
-    if (old == nullptr) return;
-    path_.clock.original_now += cycles_of(old->word);
-    ++path_.next_origin;
+  /// Whether a quick instruction of the original could have written it by now.
+  bool could_original_write(Slot slot) const {
+    if (path_->vacated.contains_place(slot)) return true;
+    if (path_->next_origin >= block_->end) return false;
+    const Instruction& old = versions_.original[path_->next_origin];
+    return is_quick(old.effects.unit) && is_due(old) && old.effects.writes.contains_place(slot);
   }
 
   const Versions& versions_;
   const Alignment& alignment_;
-  const Block& block_;
-  unsigned registers_;
-  Path path_;
-  RegisterSet touched_by_new_code_;
+  const Block* block_ = nullptr;
+  unsigned registers_ = 0;
+  Path main_, taken_;
+  Path* path_ = nullptr;
+  std::array<Slot, kSlotCount> writes_{};  // of the step that is being issued
+  Slot culprit_ = 0;
 };
 
 }  // namespace
 
 Status check_hazards(const Versions& versions, const Alignment& alignment) {
-  const std::vector<Block>& blocks = versions.graph.blocks;
-  for (const Walk& walk : alignment.walks) {
-    if (!walk.is_untouched) FFMAFIX_CHECK(check_control_bits(versions, walk.trace));
-  }
-
-  std::vector<Boundary> at_entry(blocks.size());
-  std::set<Index> pending;
-  const auto reach = [&](Index block, const Boundary& state) {
-    if (at_entry[block].merge(state) && !alignment.walks[block].trace.empty())
-      pending.insert(block);
-  };
-  for (Index i = 0; i < blocks.size(); ++i) {
-    if (i == 0 || (blocks[i].is_entry && blocks[i].callers.empty()))
-      reach(i, {.registers = versions.rewritten.declared.registers});
-  }
-  while (!pending.empty()) {
-    const Index index = pending.extract(pending.begin()).value();
-    const Block& block = blocks[index];
-    FFMAFIX_TRY(
-        const Boundary exit,
-        BlockTimer(versions, alignment, block, at_entry[index]).run(alignment.walks[index].trace));
-    for (const auto* edges : {&block.successors, &block.callees, &block.return_sites}) {
-      for (const Index next : *edges) reach(next, exit);
-    }
+  const std::vector<Boundary> at_entry = find_boundaries(versions, alignment);
+  BlockTimer timer(versions, alignment);
+  for (Index block = 0; block < at_entry.size(); ++block) {
+    const Walk& walk = alignment.walks[block];
+    if (walk.is_untouched || walk.trace.empty()) continue;
+    FFMAFIX_CHECK(check_control_bits(versions, walk.trace));
+    FFMAFIX_CHECK(timer.run(versions.graph.blocks[block], at_entry[block], walk.trace));
   }
   return {};
 }
