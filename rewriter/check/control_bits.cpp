@@ -53,7 +53,7 @@ bool has_legal_scoreboards(isa::Arch arch, const Instruction& now, Word before) 
 bool has_legal_reuse(const Instruction& now, Word before) {
   std::uint64_t allowed = isa::kReuse.get(before);
   if (now.effects.unit == Unit::tensor) return isa::kReuse.get(now.word) == allowed;
-  if (now.effects.unit == Unit::fp32) {
+  if (now.effects.unit == Unit::fp32 && isa::kReuse.get(now.word) != 0) {
     const auto registers = operand_registers(now);
     for (unsigned slot = 0; slot < kOperandSlots; ++slot)
       allowed |= unsigned(registers[slot] != Reg::zero) << slot;
@@ -68,24 +68,33 @@ class ReuseCache {
   /// False if the instruction would be given an overwritten value. Only a flag, a write or a read
   /// that `is_new` counts: what ptxas did is right.
   bool pass(const Instruction& instruction, bool is_new) {
+    const isa::Effects& effects = instruction.effects;
+    const bool is_fp32 = effects.unit == Unit::fp32;
+    const std::uint64_t flags = is_fp32 ? isa::kReuse.get(instruction.word) : 0;
+    if (filled_ == 0 && flags == 0) return true;
     bool is_fresh = true;
-    const auto registers = instruction.effects.unit == Unit::fp32
-                               ? operand_registers(instruction)
-                               : std::array{Reg::zero, Reg::zero, Reg::zero};
-    for (unsigned slot = 0; slot < kOperandSlots; ++slot) {
-      if (registers[slot] == Reg::zero) continue;
-      Entry& entry = entries_[slot * kBanks + number(registers[slot]) % kBanks];
-      is_fresh =
-          is_fresh && !(entry.reg == registers[slot] && entry.is_stale && (entry.is_new || is_new));
-      entry = {(isa::kReuse.get(instruction.word) >> slot & 1) != 0 ? registers[slot] : Reg::zero,
-               false, is_new};
+    if (is_fp32) {
+      const auto registers = operand_registers(instruction);
+      for (unsigned slot = 0; slot < kOperandSlots; ++slot) {
+        if (registers[slot] == Reg::zero) continue;
+        const unsigned index = slot * kBanks + number(registers[slot]) % kBanks;
+        Entry& entry = entries_[index];
+        if ((filled_ >> index & 1) != 0 && entry.reg == registers[slot] && entry.is_stale &&
+            (entry.is_new || is_new))
+          is_fresh = false;
+        entry = {registers[slot], false, is_new};
+        filled_ = (filled_ & ~(1U << index)) | unsigned(flags >> slot & 1) << index;
+      }
     }
-    for (Entry& entry : entries_) {
+    for (unsigned rest = filled_; rest != 0; rest &= rest - 1) {
+      const int index = std::countr_zero(rest);
+      Entry& entry = entries_[index];
       // ptxas also flags a register for a reader on another pipe, which uses the entry up.
-      if (instruction.effects.unit != Unit::fp32 && instruction.effects.reads.contains(entry.reg))
-        entry = {};
-      if (instruction.effects.writes.contains(entry.reg))
+      if (!is_fp32 && effects.reads.contains(entry.reg)) {
+        filled_ &= ~(1U << index);
+      } else if (effects.writes.contains(entry.reg)) {
         entry = {entry.reg, true, entry.is_new || is_new};
+      }
     }
     return is_fresh;
   }
@@ -96,6 +105,7 @@ class ReuseCache {
     bool is_stale = false, is_new = false;
   };
   std::array<Entry, kOperandSlots * kBanks> entries_{};
+  unsigned filled_ = 0;  // a bit for each
 };
 
 }  // namespace

@@ -44,9 +44,9 @@ void for_each_follower(const Code& code, const Graph& graph, Follower last, unsi
     if (last.distance + stall >= horizon) return;
     if (++last.index == block.end) {
       const bool falls_through = block.falls_through && !block.calls;
-      const std::vector<Index>& targets = block.calls                  ? block.callees
-                                          : block.return_sites.empty() ? block.successors
-                                                                       : block.return_sites;
+      const Edges& targets = block.calls                  ? block.callees
+                             : block.return_sites.empty() ? block.successors
+                                                          : block.return_sites;
       for (std::size_t i = 0; i < std::min<std::size_t>(targets.size(), kMostTargets); ++i) {
         Follower taken = last;
         taken.index = graph.blocks[targets[i]].first;

@@ -36,10 +36,9 @@ class GraphBuilder {
  private:
   std::vector<Block>& blocks() { return graph_.blocks; }
 
-  std::vector<Index> targets_of(Index index) {
+  Edges targets_of(Index index) {
     const Flow flow = code_[index].flow;
-    if (flow == Flow::jump_table)
-      return tables_.contains(index) ? tables_[index] : std::vector{kNowhere};
+    if (flow == Flow::jump_table) return tables_.contains(index) ? tables_[index] : Edges{kNowhere};
     if (flow == Flow::call_pointer) return {subroutines_.begin(), subroutines_.end()};
     if (flow == Flow::unsupported) return {kNowhere};
     if (flow == Flow::jump || flow == Flow::call || flow == Flow::names_label)
@@ -48,18 +47,21 @@ class GraphBuilder {
   }
 
   Status form_blocks() {
-    std::vector<bool> leads(code_.size() + 1);
-    for (const Index entry : subroutines_) leads[entry] = true;
+    std::vector<std::uint8_t> leads(code_.size() + 1);
+    for (const Index entry : subroutines_) leads[entry] = 1;
     for (Index i = 0; i < code_.size(); ++i) {
-      if (isa::ends_block(code_[i].flow)) leads[i + 1] = true;
+      if (code_[i].flow == Flow::next) continue;
+      if (isa::ends_block(code_[i].flow)) leads[i + 1] = 1;
       for (const Index target : targets_of(i)) {
         if (target == kNowhere)
           return fail_at(offset_of(i), "where this instruction leads is not known");
-        leads[target] = true;
+        leads[target] = 1;
       }
     }
+    blocks().reserve(std::size_t(std::ranges::count(leads, 1)) + 1);
+    graph_.block_of.reserve(code_.size());
     for (Index i = 0; i < code_.size(); ++i) {
-      if (i == 0 || leads[i])
+      if (i == 0 || leads[i] != 0)
         blocks().push_back({.first = i, .is_entry = i == 0 || subroutines_.contains(i)});
       blocks().back().end = i + 1;
       graph_.block_of.push_back(Index(blocks().size() - 1));
@@ -83,7 +85,7 @@ class GraphBuilder {
     const Index last = block.end - 1;
     const Flow flow = code_[last].flow;
     block.calls = is_call(last);
-    for (const Index target : isa::ends_block(flow) ? targets_of(last) : std::vector<Index>{}) {
+    for (const Index target : isa::ends_block(flow) ? targets_of(last) : Edges{}) {
       (block.calls ? block.callees : block.successors).push_back(graph_.block_of[target]);
     }
     const bool may_come_back = block.calls || flow == Flow::trap;
@@ -129,13 +131,21 @@ class GraphBuilder {
   void find_live_registers() {
     std::vector<RegisterSet> live_in(blocks().size()), killed(blocks().size());
     RegisterSet named = RegisterSet::all_predicates();
-    for (Index i = code_.size(); i-- > 0;) {
-      const isa::Effects& effects = code_[i].effects;
-      const RegisterSet kills = isa::is_unguarded(code_[i].word) ? effects.kills() : RegisterSet{};
-      RegisterSet& live = live_in[graph_.block_of[i]];
-      live = (live - kills) | effects.reads;
-      killed[graph_.block_of[i]] |= kills;
-      named |= effects.reads | effects.writes;
+    for (Index block = 0; block < blocks().size(); ++block) {
+      RegisterSet live, kills;
+      for (Index i = blocks()[block].end; i-- > blocks()[block].first;) {
+        const isa::Effects& effects = code_[i].effects;
+        if (isa::is_unguarded(code_[i].word) && !effects.writes_partly) {
+          live -= effects.writes;
+          kills |= effects.writes;
+        } else {
+          named |= effects.writes;
+        }
+        live |= effects.reads;
+      }
+      (named |= live) |= kills;
+      live_in[block] = live;
+      killed[block] = kills;
     }
     for (Index i = 0; i < blocks().size(); ++i)
       blocks()[i].live_out = blocks()[i].live_outside = live_outside(i, named);
@@ -155,7 +165,7 @@ class GraphBuilder {
 
   const Code& code_;
   const std::set<Index> subroutines_;
-  std::map<Index, std::vector<Index>> tables_;
+  std::map<Index, Edges> tables_;
   std::vector<bool> needed_outside_;  // by block: it returns from the section's own function
   Graph graph_;
 };

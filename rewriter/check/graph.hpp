@@ -2,9 +2,13 @@
 
 #include <functional>
 
+#include <boost/container/small_vector.hpp>
+
 #include "rewriter/check/code.hpp"
 
 namespace ffmafix::check {
+
+using Edges = boost::container::small_vector<Index, 2>;
 
 /// A basic block of the original. Edges are positions in `Graph::blocks`.
 struct Block {
@@ -13,7 +17,7 @@ struct Block {
   bool is_reachable = false;
   bool falls_through = false;  ///< also a call, whose return site is its successor
   bool calls = false;
-  std::vector<Index> successors, predecessors, callees, callers, return_sites;
+  Edges successors, predecessors, callees, callers, return_sites;
   isa::RegisterSet live_out;
   isa::RegisterSet live_outside;  ///< those of them that code in another section may read
 };

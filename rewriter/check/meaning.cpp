@@ -414,11 +414,13 @@ std::optional<Results> loaded_constants(const Instruction& instruction, const Ma
 }
 
 /// The instruction tables are a second opinion on what an instruction writes.
-std::optional<Results> confirmed(std::optional<Results> results, const Instruction& instruction) {
-  if (!results || instruction.effects.writes_partly) return std::nullopt;
-  isa::RegisterSet written;
-  for (const auto& [slot, value] : *results) written |= register_in(slot);
-  return written == instruction.effects.writes ? results : std::nullopt;
+bool agrees_with_tables(const Results& results, const isa::Effects& effects) {
+  unsigned count = 0;
+  bool agrees = !effects.writes_partly;
+  for_each_slot(effects.writes, [&](Slot slot) {
+    agrees = agrees && count < results.size() && results.begin()[count++].slot == slot;
+  });
+  return agrees && count == results.size();
 }
 
 }  // namespace
@@ -426,8 +428,10 @@ std::optional<Results> confirmed(std::optional<Results> results, const Instructi
 std::optional<Results> results_of_inserted(const Instruction& instruction, const Machine& machine,
                                            Terms& terms) {
   const Model* model = model_of(instruction.word);
-  if (model == nullptr) return std::nullopt;
-  return confirmed(Interpreter(instruction, machine, terms).run(*model), instruction);
+  std::optional<Results> results =
+      model == nullptr ? std::nullopt : Interpreter(instruction, machine, terms).run(*model);
+  if (results && !agrees_with_tables(*results, instruction.effects)) results.reset();
+  return results;
 }
 
 std::optional<Results> results_of_original(const Instruction& instruction, const Machine& machine,
@@ -436,11 +440,10 @@ std::optional<Results> results_of_original(const Instruction& instruction, const
   if (model != nullptr && (model->layout == Layout::vote || model->layout == Layout::shuffle))
     return std::nullopt;
   const Value first_new = terms.size();
-  const std::optional<Results> results =
-      confirmed(model != nullptr ? Interpreter(instruction, machine, terms).run(*model)
-                                 : loaded_constants(instruction, machine, terms),
-                instruction);
-  if (!results) return results;
+  const std::optional<Results> results = model != nullptr
+                                             ? Interpreter(instruction, machine, terms).run(*model)
+                                             : loaded_constants(instruction, machine, terms);
+  if (!results || !agrees_with_tables(*results, instruction.effects)) return std::nullopt;
   Results fresh;
   for (const auto& [slot, value] : *results) {
     const bool is_new = value >= first_new && input_count(terms[value].op) != 0;

@@ -74,7 +74,7 @@ class Queues {
         return !each.are_writes && isa::read_in_order(each.pipe, Pipe::shared_memory);
       });
     }
-    if (busy_.intersects(effects.reads | effects.writes)) {
+    if (busy_.intersects(effects.reads) || busy_.intersects(effects.writes)) {
       if (auto hazard = find_hazard(instruction)) return hazard;
     }
     if (is_queued(arch, instruction)) enqueue(instruction);
@@ -87,10 +87,9 @@ class Queues {
     std::array<RegisterSet, 2> theirs;
     for (const Accesses& accesses : other.pending_)
       theirs[accesses.are_writes] |= accesses.registers;
-    for (Accesses accesses : std::exchange(*this, {}).pending_) {
-      accesses.registers &= theirs[accesses.are_writes];
-      add(accesses);
-    }
+    for (Accesses& accesses : pending_) accesses.registers &= theirs[accesses.are_writes];
+    busy_ &= other.busy_;
+    end_if([](const Accesses& each) { return each.registers.empty(); });
   }
 
  private:
@@ -99,6 +98,11 @@ class Queues {
     bool are_writes, are_guarded;
     unsigned scoreboards;  ///< a wait for any of them ends these
     RegisterSet registers;
+
+    bool ends_with(const Accesses& other) const {
+      return scoreboards == other.scoreboards && pipe == other.pipe &&
+             are_writes == other.are_writes && are_guarded == other.are_guarded;
+    }
   };
 
   static unsigned scoreboard_in(isa::Field field, isa::Word word) {
@@ -163,13 +167,16 @@ class Queues {
     const unsigned when_written = scoreboard_in(isa::kWriteBarrier, instruction.word);
     const unsigned when_read = scoreboard_in(isa::kReadBarrier, instruction.word) | when_written;
     if (when_read != 0) {
-      for (Accesses earlier : std::exchange(pending_, {})) {
-        if (earlier.are_writes && isa::write_in_order(earlier.pipe, effects.pipe))
-          earlier.scoreboards |= when_written;
-        if (!earlier.are_writes && isa::read_in_order(earlier.pipe, effects.pipe))
-          earlier.scoreboards |= when_read;
-        add(earlier);
+      bool has_changed = false;
+      for (Accesses& earlier : pending_) {
+        const unsigned covering =
+            earlier.are_writes ? isa::write_in_order(earlier.pipe, effects.pipe) ? when_written : 0
+            : isa::read_in_order(earlier.pipe, effects.pipe) ? when_read
+                                                             : 0;
+        has_changed = has_changed || (covering & ~earlier.scoreboards) != 0;
+        earlier.scoreboards |= covering;
       }
+      if (has_changed) join_equals();
     }
     const bool is_guarded = !isa::is_unguarded(instruction.word);
     // An atomic's predicate is known once its address has been read, and predicates and uniform
@@ -186,12 +193,21 @@ class Queues {
   void add(const Accesses& accesses) {
     if (accesses.registers.empty()) return;
     busy_ |= accesses.registers;
-    const auto key = [](const Accesses& each) {
-      return std::tuple(each.pipe, each.are_writes, each.are_guarded, each.scoreboards);
-    };
-    const auto same = std::ranges::find(pending_, key(accesses), key);
+    const auto same = std::ranges::find_if(
+        pending_, [&](const Accesses& each) { return each.ends_with(accesses); });
     if (same == pending_.end()) return pending_.push_back(accesses);
     same->registers |= accesses.registers;
+  }
+
+  void join_equals() {
+    for (std::size_t i = pending_.size(); i-- > 1;) {
+      for (std::size_t j = 0; j < i; ++j) {
+        if (!pending_[j].ends_with(pending_[i])) continue;
+        pending_[j].registers |= pending_[i].registers;
+        pending_.erase(pending_.begin() + std::ptrdiff_t(i));
+        break;
+      }
+    }
   }
 
   std::vector<Accesses> pending_;
@@ -200,12 +216,11 @@ class Queues {
 
 /// One pass in the order of the code: the first time round a loop is a path like any other.
 Status check_waits(const Code& code, const Graph& graph) {
-  std::map<Index, Queues> at_entry;
+  std::vector<std::optional<Queues>> at_entry(graph.blocks.size());
   for (Index index = 0; index < graph.blocks.size(); ++index) {
     const Block& block = graph.blocks[index];
     if (!block.is_reachable) continue;
-    Queues queues = std::move(at_entry[index]);
-    at_entry.erase(index);
+    Queues queues = std::move(at_entry[index]).value_or(Queues{});
     for (Index i = block.first; i < block.end; ++i) {
       if (const auto hazard = queues.issue(code.arch, code[i]))
         return not_understood(code, i, *hazard);
@@ -216,8 +231,11 @@ Status check_waits(const Code& code, const Graph& graph) {
     const bool jumps = last.flow == isa::Flow::jump && last.effects.reads.empty();
     for (const Index next : block.successors) {
       if (next <= index || (jumps && graph.blocks[next].first != last.target)) continue;
-      if (const auto [entry, is_first] = at_entry.try_emplace(next, queues); !is_first)
-        entry->second.meet(queues);
+      if (at_entry[next]) {
+        at_entry[next]->meet(queues);
+      } else {
+        at_entry[next] = queues;
+      }
     }
   }
   return {};
@@ -228,7 +246,9 @@ Status check_waits(const Code& code, const Graph& graph) {
 Status check_original_timing(const Code& code, const Graph& graph) {
   for (const Block& block : graph.blocks) {
     for (Index i = block.first; block.is_reachable && i < block.end; ++i) {
-      if (!results_of(code[i].effects).empty()) FFMAFIX_CHECK(check_distances(code, graph, i));
+      const isa::Effects& effects = code[i].effects;
+      if (!effects.writes.empty() && effects.opcode != isa::Opcode::ldgsts)
+        FFMAFIX_CHECK(check_distances(code, graph, i));
     }
   }
   return check_waits(code, graph);

@@ -5,13 +5,11 @@
 
 namespace ffmafix::check {
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): `sources_` is filled with `list_`.
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled with `list_`.
 Formula::Formula(const Site& site, std::span<const Value> variables, Depth depth)
     : site_(site), depth_(depth), variable_count_(variables.size()) {
-  constexpr std::size_t kUsualLength = 96;
-  assert(variables.size() < kUsualLength);
+  assert(variables.size() < kLongest / 2);
   visited_ = variables.size() + 2;
-  list_.reserve(kUsualLength);
   for (const Value variable : variables)
     append(variable == kNoValue ? variable : site.terms.given(site.guard, variable), {});
   if (site.terms[site.guard.value].op != Op::immediate)
@@ -28,19 +26,37 @@ std::uint16_t& Formula::entry_for(Value value) {
   }
 }
 
-Value Formula::append(Value source, const Term& term) {
-  sources_[list_.size()] = source;
-  list_.push_back(term);
-  if (std::uint16_t& entry = entry_for(source); entry == 0) entry = std::uint16_t(list_.size());
-  return Value(list_.size() - 1);
+Value Formula::append(Value source, const Term& term, const std::array<Value, 3>& inputs) {
+  const auto position = Value(size_++);
+  const auto signs = [&](unsigned i) {
+    return 2U * term.inputs[i].negated + term.inputs[i].absolute;
+  };
+  rows_[position] = {term.bits, unsigned(term.op) << 6 | signs(0) << 4 | signs(1) << 2 | signs(2),
+                     inputs[0] << 20 | inputs[1] << 10 | inputs[2]};
+  sources_[position] = source;
+  operations_ |= 1ULL << unsigned(term.op);
+  if (std::uint16_t& entry = entry_for(source); entry == 0) entry = std::uint16_t(position + 1);
+  return position;
+}
+
+std::span<const Term> Formula::terms() const {
+  while (list_.size() < size_) {
+    const auto [bits, shape, inputs] = rows_[list_.size()];
+    Term& term = list_.emplace_back(Term{Op(shape >> 6), bits});
+    for (unsigned i = 0, rest = 2; i < term.inputs.size(); ++i, --rest)
+      term.inputs[i] = {inputs >> 10 * rest & 0x3ff, (shape >> 2 * rest & 2) != 0,
+                        (shape >> 2 * rest & 1) != 0};
+  }
+  return list_;
 }
 
 Value Formula::expand(Value value) {
-  Term term = site_.terms[value];
+  const Term& term = site_.terms[value];
   is_closed_ = is_closed_ && is_computable(term.op) && ++visited_ < kLongest;
-  for (unsigned i = 0; is_closed_ && i < input_count(term.op); ++i)
-    term.inputs[i].value = add(term.inputs[i].value);
-  return is_closed_ ? append(value, term) : 0;
+  std::array<Value, 3> inputs{};
+  for (unsigned i = 0, count = input_count(term.op); is_closed_ && i < count; ++i)
+    inputs[i] = add(term.inputs[i].value);
+  return is_closed_ ? append(value, term, inputs) : 0;
 }
 
 Value Formula::add(Value value) {
@@ -61,22 +77,13 @@ Value Formula::add(Value value) {
   return expand(value);
 }
 
-bool Formula::has(Op op) const { return std::ranges::find(list_, op, &Term::op) != list_.end(); }
-
 std::string Formula::key(std::string_view purpose) const {
-  using Row = std::array<std::uint32_t, 3>;
-  std::string key((list_.size() + 1) * sizeof(Row), '\0');
-  Row row{wanted_, found_, std::uint32_t(list_.size())};
-  std::memcpy(key.data(), &row, sizeof row);
-  for (std::size_t i = 0; i < list_.size(); ++i) {
-    row = {list_[i].bits, unsigned(list_[i].op)};
-    for (const Input& input : list_[i].inputs) {
-      row[1] = row[1] << 2 | unsigned(input.negated) << 1 | unsigned(input.absolute);
-      row[2] = row[2] << 10 | input.value;
-    }
-    std::memcpy(&key[(i + 1) * sizeof row], &row, sizeof row);
-  }
-  return key.append(purpose);
+  const std::array<std::uint32_t, 3> head{wanted_, found_, std::uint32_t(size_)};
+  std::string key(sizeof head + size_ * sizeof(Row) + purpose.size(), '\0');
+  std::memcpy(key.data(), &head, sizeof head);
+  std::memcpy(&key[sizeof head], rows_.data(), size_ * sizeof(Row));
+  std::ranges::copy(purpose, key.end() - std::ptrdiff_t(purpose.size()));
+  return key;
 }
 
 Trial::Trial(const Formula& formula, Perturb perturb)

@@ -23,27 +23,31 @@ class Formula {
 
   /// Whether all of it depends on the variables alone, and is of a size that we compute.
   bool is_closed() const { return is_closed_; }
-  std::span<const Term> terms() const { return list_; }
+  std::span<const Term> terms() const;
   std::size_t variable_count() const { return variable_count_; }
   Value wanted() const { return wanted_; }
   Value found() const { return found_; }
-  bool has(Op op) const;
+  bool has(Op op) const { return (operations_ >> unsigned(op) & 1) != 0; }
   /// For a Memo: the same for formulas of one shape, if `purpose` is.
   std::string key(std::string_view purpose) const;
 
  private:
   static constexpr std::size_t kLongest = 512;
+  using Row = std::array<std::uint32_t, 3>;  // a term, packed for the key
 
   std::uint16_t& entry_for(Value value);
-  Value append(Value source, const Term& term);
+  Value append(Value source, const Term& term, const std::array<Value, 3>& inputs = {});
   Value expand(Value value);
 
   const Site& site_;
   const Depth depth_;
   const std::size_t variable_count_;
-  std::vector<Term> list_;
-  std::array<Value, kLongest> sources_;              // what each of `list_` stands for
+  std::size_t size_ = 0;
+  std::array<Value, kLongest> sources_;              // what each row stands for
   std::array<std::uint16_t, 2 * kLongest> table_{};  // open hashing: one more than a position
+  std::array<Row, kLongest> rows_;
+  mutable std::vector<Term> list_;  // unpacked on demand, since most formulas only give their key
+  std::uint64_t operations_ = 0;
   std::size_t visited_ = 0;
   bool is_closed_ = true;
   Value wanted_ = 0, found_ = 0;

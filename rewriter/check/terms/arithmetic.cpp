@@ -23,7 +23,7 @@ bool flushes(const Term& term) {
   return kFlushes.get(term.bits) != 0 || kZeroWins.get(term.bits) != 0;
 }
 
-double float_input(const Input& input, std::uint64_t bits, bool flush) {
+inline double float_input(const Input& input, std::uint64_t bits, bool flush) {
   double value = std::bit_cast<float>(std::uint32_t(bits));
   if (flush && std::abs(value) < kSmallestNormal) value = std::copysign(0.0, value);
   if (input.absolute) value = std::abs(value);
@@ -33,12 +33,15 @@ double float_input(const Input& input, std::uint64_t bits, bool flush) {
 /// Corrects a result that was rounded to nearest, and lies `error` below the exact one.
 template <class Float>
 Float round_in_direction(Float nearest, double error, Direction direction) {
-  constexpr Float kInfinity = std::numeric_limits<Float>::infinity();
+  using Bits = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;
+  const bool is_negative = std::signbit(nearest);
   if (direction == Direction::toward_zero)
-    direction = std::signbit(nearest) ? Direction::up : Direction::down;
-  if (direction == Direction::up && error > 0) return std::nextafter(nearest, kInfinity);
-  if (direction == Direction::down && error < 0) return std::nextafter(nearest, -kInfinity);
-  return nearest;
+    direction = is_negative ? Direction::up : Direction::down;
+  const bool moves =
+      direction == Direction::up ? error > 0 : direction == Direction::down && error < 0;
+  const bool grows = (direction == Direction::down) == is_negative;
+  return std::bit_cast<Float>(std::bit_cast<Bits>(nearest) +
+                              (moves ? grows ? Bits{1} : ~Bits{0} : 0));
 }
 
 struct Sum {
@@ -53,20 +56,20 @@ Sum exact_sum(double a, double b, Direction direction) {
 }
 
 /// Rounded to odd, after which a rounding to fewer bits is as good as the only one.
-double sticky_sum(double a, double b, Direction direction) {
+inline double sticky_sum(double a, double b, Direction direction) {
   const auto [sum, error] = exact_sum(a, b, direction);
   if (error == 0 || bits_of(sum) % 2 != 0) return sum;
   return as_double((error > 0) == (sum > 0) ? bits_of(sum) + 1 : bits_of(sum) - 1);
 }
 
-float to_float(double value, Direction direction) {
+inline float to_float(double value, Direction direction) {
   const auto nearest = float(value);
   return direction == Direction::nearest ? nearest
                                          : round_in_direction(nearest, value - nearest, direction);
 }
 
 /// The hardware decides on flushing after it has rounded to 24 bits.
-std::uint32_t finish_float(const Term& term, double value) {
+inline std::uint32_t finish_float(const Term& term, double value) {
   float result = to_float(value, direction_of(term));
   if (flushes(term) && std::abs(to_float(2 * value, direction_of(term))) < 2 * kSmallestNormal) {
     result = std::copysign(0.0F, result);
@@ -111,8 +114,9 @@ float signed_float(const Term& term, unsigned input, std::uint64_t bits) {
   return std::bit_cast<float>(signed_bits(term, input, bits));
 }
 
-std::uint32_t canonical(float value) {
-  return std::isnan(value) ? kCanonicalNan : std::bit_cast<std::uint32_t>(value);
+inline std::uint32_t canonical(float value) {
+  const std::uint32_t is_nan = -std::uint32_t(value != value);
+  return (std::bit_cast<std::uint32_t>(value) & ~is_nan) | (kCanonicalNan & is_nan);
 }
 
 /// A number wins against a NaN, and -0 is less than +0.
@@ -195,15 +199,71 @@ std::uint32_t shift_add(const Term& term, const Inputs& in) {
   return std::uint32_t(summand(term.inputs[0], shifted) + summand(term.inputs[1], in[1]));
 }
 
-std::uint32_t logic(std::uint32_t table, std::uint32_t a, std::uint32_t b, std::uint32_t c) {
-  std::uint32_t result = 0;
-#pragma GCC unroll 8
-  for (unsigned row = 0; row < 8; ++row) {
-    const std::uint32_t is_in_table = -(table >> row & 1);
-    result |= is_in_table & (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+/// A LOP3's truth table, as a mask for each row.
+class Logic {
+ public:
+  explicit Logic(std::uint64_t table) {
+    for (unsigned row = 0; row < rows_.size(); ++row) rows_[row] = -std::uint32_t(table >> row & 1);
   }
-  return result;
-}
+
+  std::uint32_t operator()(const Inputs& in) const {
+    const auto choose = [](std::uint64_t by, std::uint32_t clear, std::uint32_t set) {
+      return clear ^ (std::uint32_t(by) & (clear ^ set));
+    };
+    const auto from = [&](unsigned row) {
+      return choose(in[1], choose(in[2], rows_[row], rows_[row + 1]),
+                    choose(in[2], rows_[row + 2], rows_[row + 3]));
+    };
+    return choose(in[0], from(0), from(4));
+  }
+
+ private:
+  std::array<std::uint32_t, 8> rows_{};
+};
+
+/// Reads a float with an input's signs. Like `Logic`, it has no branch, so a batch is vectorised.
+class SignedFloat {
+ public:
+  explicit SignedFloat(const Input& input)
+      : kept_(input.absolute ? 0x7fffffff : ~0U), flipped_(input.negated ? 0x80000000 : 0) {}
+
+  float operator()(std::uint64_t bits) const {
+    return std::bit_cast<float>((std::uint32_t(bits) & kept_) ^ flipped_);
+  }
+
+ private:
+  std::uint32_t kept_, flipped_;
+};
+
+/// FSETP without flushing, likewise.
+class FloatComparison {
+ public:
+  explicit FloatComparison(const Term& term) : a_(term.inputs[0]), b_(term.inputs[1]) {
+    Term combining = term;
+    for (unsigned outcome = 0; outcome < 4; ++outcome) {
+      combining.bits = std::uint32_t(
+          kComparison.set(term.bits, (kComparison.get(term.bits) >> outcome & 1) * 0xf));
+      for (const unsigned third : {0, 1})
+        results_[third][outcome] = compare(combining, 0, 0, third);
+    }
+  }
+
+  std::uint32_t operator()(const Inputs& in) const {
+    const float a = a_(in[0]), b = b_(in[1]);
+    const std::uint32_t less = a<b, equal = a == b, greater = a> b,
+                        unordered = 1 ^ (less | equal | greater);
+    const auto given = [&](const std::array<std::uint32_t, 4>& results) {
+      return (less & results[0]) | (equal & results[1]) | (greater & results[2]) |
+             (unordered & results[3]);
+    };
+    const std::uint32_t third = std::uint32_t(in[2]) != 0;
+    return (third & given(results_[1])) | (~third & given(results_[0]));
+  }
+
+ private:
+  SignedFloat a_, b_;
+  std::array<std::array<std::uint32_t, 4>, 2> results_{};  // by the third input and the outcome
+};
 
 std::uint32_t permute(std::uint64_t bytes, std::uint64_t selector) {
   std::uint32_t result = 0;
@@ -229,20 +289,21 @@ std::uint32_t dot_product(const Term& term, const Inputs& inputs) {
 }
 
 std::uint64_t double_arithmetic(const Term& term, double a, double b) {
+  if (direction_of(term) == Direction::nearest) return bits_of(term.op == Op::dadd ? a + b : a * b);
   const Sum exact = term.op == Op::dadd ? exact_sum(a, b, direction_of(term))
                                         : Sum{a * b, std::fma(a, b, -(a * b))};
   return bits_of(round_in_direction(exact.nearest, exact.error, direction_of(term)));
 }
 
+bool has_only_rounding(const Term& term) { return kRounding.set(term.bits, 0) == 0; }
+
 /// An FMUL or FADD without a mode is the host's own.
-bool is_plain(const Term& term) {
-  return direction_of(term) == Direction::nearest && !flushes(term) &&
-         kSaturates.get(term.bits) == 0 && kScale.get(term.bits) == 0;
-}
+bool is_plain(const Term& term) { return term.bits == 0; }
 
 /// Gives `use` the term's operation as a function of its inputs, so that a batch decodes it once.
 template <class Use>
 void with_operation(const Term& term, Use use) {
+  const SignedFloat a(term.inputs[0]), b(term.inputs[1]);
   const auto real = [term](const Inputs& in, unsigned i) { return signed_float(term, i, in[i]); };
   const auto wide = [term](const Inputs& in, unsigned i) {
     return double_input(term.inputs[i], in[i]);
@@ -260,18 +321,30 @@ void with_operation(const Term& term, Use use) {
     case Op::immediate: return use([term](Inputs) { return term.bits; });
     case Op::copy: return use([](Inputs in) { return in[0]; });
     case Op::fmul:
-      if (is_plain(term))
-        return use([=](Inputs in) { return canonical(real(in, 0) * real(in, 1)); });
+      if (is_plain(term)) return use([=](Inputs in) { return canonical(a(in[0]) * b(in[1])); });
       [[fallthrough]];
     case Op::fadd:
-      if (is_plain(term))
-        return use([=](Inputs in) { return canonical(real(in, 0) + real(in, 1)); });
+      if (is_plain(term)) return use([=](Inputs in) { return canonical(a(in[0]) + b(in[1])); });
       [[fallthrough]];
-    case Op::ffma: return use([term](Inputs in) { return float_arithmetic(term, in); });
+    case Op::ffma:
+      if (term.op != Op::fmul && has_only_rounding(term)) {
+        return use([=, is_sum = term.op == Op::fadd, c = SignedFloat(term.inputs[2]),
+                    direction = direction_of(term)](Inputs in) {
+          const double x = a(in[0]), y = b(in[1]);
+          return canonical(to_float(
+              sticky_sum(is_sum ? x : x * y, is_sum ? y : c(in[2]), direction), direction));
+        });
+      }
+      return use([term](Inputs in) { return float_arithmetic(term, in); });
     case Op::compare:
+      if (kFlushes.get(term.bits) == 0) return use(FloatComparison(term));
       return use([=](Inputs in) { return compare(term, real(in, 0), real(in, 1), in[2]); });
     case Op::float_extreme: return use([term](Inputs in) { return float_extreme(term, in); });
-    case Op::select: return use([=](Inputs in) { return truth(in, 2) ? in[0] : in[1]; });
+    case Op::select:
+      return use([if_false = term.inputs[2].negated ? 0U : ~0U](Inputs in) {
+        const std::uint32_t first = -std::uint32_t(std::uint32_t(in[2]) == 0) ^ if_false;
+        return (std::uint32_t(in[0]) & first) | (std::uint32_t(in[1]) & ~first);
+      });
     case Op::float_select:
       return use([=](Inputs in) {
         const unsigned chosen = truth(in, 2) ? 0 : 1;
@@ -286,21 +359,20 @@ void with_operation(const Term& term, Use use) {
         const auto value = double(extended(in[0], kSignedB.get(term.bits) != 0));
         return canonical(to_float(value, direction_of(term)));
       });
-    case Op::logic:
-      return use(
-          [term](Inputs in) { return logic(kTruthTable.get(term.bits), in[0], in[1], in[2]); });
+    case Op::logic: return use(Logic(kTruthTable.get(term.bits)));
     case Op::predicate_logic:
       return use([=](Inputs in) {
         return term.bits >> (4 * truth(in, 0) + 2 * truth(in, 1) + truth(in, 2)) & 1;
       });
-    case Op::is_nonzero: return use([](Inputs in) { return in[0] != 0; });
+    case Op::is_nonzero:
+      return use([](Inputs in) { return std::uint32_t(std::uint32_t(in[0]) != 0); });
     case Op::any_lane: return use([=](Inputs in) { return truth(in, 0); });
     case Op::absolute:
       return use([](Inputs in) { return std::uint32_t(std::abs(extended(in[0], true))); });
     case Op::add:
       return use([term](Inputs in) {
-        const auto& [a, b, c] = term.inputs;
-        return std::uint32_t(summand(a, in[0]) + summand(b, in[1]) + summand(c, in[2]));
+        const auto& [x, y, z] = term.inputs;
+        return std::uint32_t(summand(x, in[0]) + summand(y, in[1]) + summand(z, in[2]));
       });
     case Op::multiply_add:
       return use([term](Inputs in) {
@@ -343,8 +415,10 @@ std::uint64_t compute(const Term& term, Inputs inputs) {
 }
 
 void compute(const Term& term, const Batch& a, const Batch& b, const Batch& c, Batch& result) {
-  with_operation(term, [&](auto operation) {
-    for (std::size_t i = 0; i < kBatchSize; ++i) result[i] = operation(Inputs{a[i], b[i], c[i]});
+  with_operation(term, [&](const auto operation) {
+    Batch apart;  // from the inputs, for all that the compiler knows
+    for (std::size_t i = 0; i < kBatchSize; ++i) apart[i] = operation(Inputs{a[i], b[i], c[i]});
+    result = apart;
   });
 }
 

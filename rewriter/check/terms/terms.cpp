@@ -1,12 +1,14 @@
 #include "rewriter/check/terms/terms.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace ffmafix::check {
 
 void Terms::clear() {
   constexpr std::size_t kFirstTableSize = 64;
-  terms_.resize(kSlotCount);
+  if (terms_.empty()) grow();
+  size_ = kSlotCount;
   original_end_ = kNoValue;
   leaves_.assign(kFirstTableSize, 0);
   leaf_count_ = 0;
@@ -14,6 +16,8 @@ void Terms::clear() {
   for (std::uint32_t bits = 0; bits < kCommonImmediates; ++bits)
     add({.op = Op::immediate, .bits = bits});
 }
+
+void Terms::grow() { terms_.resize(2 * std::max<std::size_t>(terms_.size(), kSlotCount)); }
 
 bool Terms::are_alike(Value a, Value b) const {
   const Term &first = terms_[a], &second = terms_[b];

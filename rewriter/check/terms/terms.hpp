@@ -115,15 +115,24 @@ class Terms {
   void clear();
 
   const Term& operator[](Value value) const { return terms_[value]; }
-  Value size() const { return Value(terms_.size()); }
+  Value size() const { return size_; }
 
   /// The original is run first. Call this when it has ended.
   void end_original() { original_end_ = size(); }
   bool is_original(Value value) const { return value < original_end_; }
 
-  Value add(const Term& term) {
-    terms_.push_back(term);
-    return size() - 1;
+  /// Inlined, it builds the term in place; a copy of one that was just built stalls the processor.
+  [[gnu::always_inline]] Value add(const Term& term) {
+    if (size_ == terms_.size()) grow();
+    Term& added = terms_[size_];
+    added.op = term.op;
+    added.bits = term.bits;
+    for (unsigned i = 0; i < added.inputs.size(); ++i) {
+      added.inputs[i].value = term.inputs[i].value;
+      added.inputs[i].negated = term.inputs[i].negated;
+      added.inputs[i].absolute = term.inputs[i].absolute;
+    }
+    return size_++;
   }
   Value unknown() { return add({}); }
   /// The mask of a vote. All that is known of it is that it is 0 unless `vote` holds.
@@ -171,11 +180,12 @@ class Terms {
   /// 0 and 1, which RZ and PT stand for, follow the registers and need no search.
   static constexpr std::uint32_t kCommonImmediates = 2;
 
+  void grow();
   bool are_alike(Value a, Value b) const;
   Value leaf(Op op, std::uint32_t bits);
 
   std::vector<Term> terms_;
-  Value original_end_ = 0;
+  Value size_ = 0, original_end_ = 0;
   /// An open hash table of immediates and constants, with 0 for a free place.
   std::vector<Value> leaves_;
   std::size_t leaf_count_ = 0;
