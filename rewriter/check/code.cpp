@@ -15,12 +15,14 @@ using isa::RegisterSet;
 constexpr unsigned kMoveImmediate = 0x802, kAddImmediate = 0x810, kVectorAddImmediate = 0x836;
 constexpr unsigned kMultiplyAddImmediate = 0x424, kHalfMultiplyAddImmediate = 0x435;
 
-}  // namespace
-
-Index Code::index_at(std::uint64_t offset) const {
-  const bool is_instruction = offset % isa::kWordBytes == 0 && offset / isa::kWordBytes < size();
+Index index_among(Index count, std::uint64_t offset) {
+  const bool is_instruction = offset % isa::kWordBytes == 0 && offset / isa::kWordBytes < count;
   return is_instruction ? Index(offset / isa::kWordBytes) : kNowhere;
 }
+
+}  // namespace
+
+Index Code::index_at(std::uint64_t offset) const { return index_among(size(), offset); }
 
 std::string Code::describe(Index index) const {
   if (index >= size()) return "the end of the code";
@@ -47,10 +49,11 @@ bool takes_scoreboard(isa::Arch arch, const Instruction& instruction) {
 Result<Code> decode_section(isa::Arch arch, const File& file, std::uint32_t section) {
   const Bytes& bytes = file.elf.sections[section].data;
   const auto count = Index(bytes.size() / isa::kWordBytes);
+  static constexpr Instruction kBlank;
   Code code{arch, file.code.at(section)};
-  code.instructions.resize(count);
+  code.instructions.reserve(count);
   for (Index i = 0; i < count; ++i) {
-    Instruction& instruction = code.instructions[i];
+    Instruction& instruction = code.instructions.emplace_back(kBlank);
     const isa::Word word = instruction.word = *load<isa::Word>(bytes, offset_of(i));
     if (!isa::decode_effects(arch, word, instruction.effects))
       return fail(fmt::format("the word at {:#x} is no known instruction", offset_of(i)));
@@ -58,7 +61,7 @@ Result<Code> decode_section(isa::Arch arch, const File& file, std::uint32_t sect
     instruction.finishes_late = isa::sets_scoreboard(word) || takes_scoreboard(arch, instruction);
     if (instruction.flow == isa::Flow::next) continue;
     if (const auto target = isa::relative_target(arch, word, offset_of(i)))
-      instruction.target = code.index_at(*target);
+      instruction.target = index_among(count, *target);
   }
   for (const auto& [offset, number] : code.declared.relocations) {
     const Index index = code.index_at(offset);

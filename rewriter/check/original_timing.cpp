@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/check/clock.hpp"
 #include "rewriter/check/dependences.hpp"
-#include "rewriter/check/flight.hpp"
 #include "rewriter/isa/print.hpp"
 #include "rewriter/isa/shortest_distance.hpp"
 #include "rewriter/isa/target_facts.hpp"
@@ -14,6 +14,9 @@ namespace {
 
 using isa::Pipe;
 using isa::RegisterSet;
+
+/// For a quick instruction that writes no predicate.
+constexpr unsigned kHorizonOfMost = 8;
 
 Failure not_understood(const Code& code, Index index, std::string_view hazard) {
   return fail_at(offset_of(index),
@@ -27,8 +30,22 @@ RegisterSet results_of(const isa::Effects& effects) {
   return effects.opcode == isa::Opcode::ldgsts ? RegisterSet{} : effects.writes;
 }
 
+/// A quick look, which settles most producers.
+bool may_have_reader_within(const Code& code, const Block& block, Index index, unsigned horizon) {
+  const isa::Effects& producer = code[index].effects;
+  const bool is_early = horizon == kHorizonOfMost;
+  for (unsigned distance = 0; (distance += isa::kStall.get(code[index].word)) < horizon;) {
+    if (++index == block.end) return true;
+    const isa::Effects& consumer = code[index].effects;
+    const bool is_far_enough =
+        is_early && is_quick(consumer.unit) &&
+        Cycle(distance) >= (share_pipe(producer.unit, consumer.unit) ? kWithinPipe : kAcrossPipes);
+    if (!is_far_enough && producer.writes.intersects(consumer.reads)) return true;
+  }
+  return false;
+}
+
 Status check_distances(const Code& code, const Graph& graph, Index index) {
-  constexpr unsigned kHorizonOfMost = 8;
   const Instruction& producer = code[index];
   const isa::Effects& effects = producer.effects;
   const bool is_early =
@@ -39,6 +56,7 @@ Status check_distances(const Code& code, const Graph& graph, Index index) {
   const unsigned horizon = has_scoreboard ? kUntilScoreboardIsSet
                            : is_early     ? kHorizonOfMost
                                           : isa::kLargestShortestDistance;
+  if (!may_have_reader_within(code, graph.blocks[graph.block_of[index]], index, horizon)) return {};
   Status status;
   const auto check_follower = [&](const Follower& follower) {
     const Instruction& consumer = code[follower.index];
@@ -62,7 +80,8 @@ class Queues {
   /// Describes the hazard, if the instruction has one.
   std::optional<std::string> issue(isa::Arch arch, const Instruction& instruction) {
     if (isa::drains(instruction.word)) {
-      *this = {};
+      pending_.clear();
+      busy_ = {};
       return std::nullopt;
     }
     const isa::Effects& effects = instruction.effects;
@@ -77,7 +96,7 @@ class Queues {
     if (busy_.intersects(effects.reads) || busy_.intersects(effects.writes)) {
       if (auto hazard = find_hazard(instruction)) return hazard;
     }
-    if (is_queued(arch, instruction)) enqueue(instruction);
+    if (instruction.finishes_late && is_queued(arch, instruction)) enqueue(instruction);
     return std::nullopt;
   }
 
@@ -229,10 +248,12 @@ Status check_waits(const Code& code, const Graph& graph) {
     // Hand-assembled code has BRA.U without a predicate, and takes it for a plain jump.
     const Instruction& last = code[block.end - 1];
     const bool jumps = last.flow == isa::Flow::jump && last.effects.reads.empty();
-    for (const Index next : block.successors) {
+    for (const Index& next : block.successors) {
       if (next <= index || (jumps && graph.blocks[next].first != last.target)) continue;
       if (at_entry[next]) {
         at_entry[next]->meet(queues);
+      } else if (&next == &block.successors.back()) {
+        at_entry[next] = std::exchange(queues, {});
       } else {
         at_entry[next] = queues;
       }

@@ -32,7 +32,7 @@ inline double float_input(const Input& input, std::uint64_t bits, bool flush) {
 
 /// Corrects a result that was rounded to nearest, and lies `error` below the exact one.
 template <class Float>
-Float round_in_direction(Float nearest, double error, Direction direction) {
+inline Float round_in_direction(Float nearest, double error, Direction direction) {
   using Bits = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;
   const bool is_negative = std::signbit(nearest);
   if (direction == Direction::toward_zero)
@@ -406,6 +406,13 @@ void with_operation(const Term& term, Use use) {
   }
 }
 
+template <class Operation>
+[[gnu::noinline]] void apply_to_batch(const Operation operation, const std::uint64_t* a,
+                                      const std::uint64_t* b, const std::uint64_t* c,
+                                      std::uint64_t* __restrict result) {
+  for (std::size_t i = 0; i < kBatchSize; ++i) result[i] = operation(Inputs{a[i], b[i], c[i]});
+}
+
 }  // namespace
 
 std::uint64_t compute(const Term& term, Inputs inputs) {
@@ -416,9 +423,7 @@ std::uint64_t compute(const Term& term, Inputs inputs) {
 
 void compute(const Term& term, const Batch& a, const Batch& b, const Batch& c, Batch& result) {
   with_operation(term, [&](const auto operation) {
-    Batch apart;  // from the inputs, for all that the compiler knows
-    for (std::size_t i = 0; i < kBatchSize; ++i) apart[i] = operation(Inputs{a[i], b[i], c[i]});
-    result = apart;
+    apply_to_batch(operation, a.data(), b.data(), c.data(), result.data());
   });
 }
 

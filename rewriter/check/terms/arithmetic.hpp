@@ -17,7 +17,7 @@ std::uint64_t compute(const Term& term, std::array<std::uint64_t, 3> inputs);
 inline constexpr std::size_t kBatchSize = 64;
 using Batch = std::array<std::uint64_t, kBatchSize>;
 
-/// The same for many trials at once.
+/// The same for many trials at once. `result` is none of the inputs.
 void compute(const Term& term, const Batch& a, const Batch& b, const Batch& c, Batch& result);
 
 }  // namespace ffmafix::check
