@@ -13,14 +13,6 @@ constexpr RegisterSet kEvenRegisters = [] {
   return registers;
 }();
 
-RegisterSet pair_starts(const RegisterSet& available) {
-  RegisterSet starts;
-  (available & kEvenRegisters).for_each_general([&](Reg reg) {
-    if (available.contains(Reg(number(reg) + 1))) starts.insert(reg);
-  });
-  return starts;
-}
-
 /// ptxas takes predicates from below.
 std::optional<unsigned> highest_predicate(const RegisterSet& available) {
   for (unsigned i = number(isa::Pred::always); i-- > 0;) {
@@ -35,7 +27,7 @@ std::optional<Assignment> assign_with(RegisterSet available, Demand demand, Pick
   Assignment chosen;
   for (unsigned i = 0; i < demand.pairs + demand.singles; ++i) {
     const unsigned width = i < demand.pairs ? 2 : 1;
-    const RegisterSet options = width == 2 ? pair_starts(available) : available;
+    const RegisterSet options = width == 2 ? available.pair_starts() : available;
     if (!options.lowest_general()) return std::nullopt;
     const unsigned first = pick(options, width);
     for (unsigned part = 0; part < width; ++part)
@@ -99,7 +91,7 @@ std::optional<Assignment> assign_by_merit(RegisterSet available, Demand demand,
 }
 
 std::optional<unsigned> choose(RegisterSet options, Shape shape, const Wishes& wishes) {
-  if (shape == Shape::pair) options = pair_starts(options);
+  if (shape == Shape::pair) options = options.pair_starts();
   options &= shape == Shape::predicate ? RegisterSet::all_predicates() : RegisterSet::all_general();
   if (options.empty()) return std::nullopt;
   prefer(options, options - wishes.avoided);
@@ -109,8 +101,7 @@ std::optional<unsigned> choose(RegisterSet options, Shape shape, const Wishes& w
     options = lasting;
   }
   if (shape == Shape::predicate) return highest_predicate(options);
-  if (wishes.bank)
-    prefer(options, *wishes.bank == 0 ? kEvenRegisters : options - kEvenRegisters);
+  if (wishes.bank) prefer(options, *wishes.bank == 0 ? kEvenRegisters : options - kEvenRegisters);
   prefer(options, wishes.own);
   prefer(options, wishes.counted);
   return number(*options.lowest_general());

@@ -30,7 +30,7 @@ isa::RegisterSet lone_registers(const ir::Instruction& site, const analysis::Poi
 
 /// A register for each slot of a Demand.
 struct Assignment {
-  std::vector<std::uint16_t> general, predicates;
+  boost::container::small_vector<std::uint16_t, 16> general, predicates;
 
   isa::RegisterSet all() const;
   unsigned place_of(const Lifetime& lifetime, rules::Shape shape) const {

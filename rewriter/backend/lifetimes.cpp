@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/container/small_vector.hpp>
+
 #include "rewriter/isa/latency.hpp"
 
 namespace ffmafix::backend {
@@ -53,28 +55,33 @@ void find_ends(const Fragment& fragment, InOrder& order) {
   for (Lifetime& lifetime : order.lifetimes) lifetime.end = end[std::size_t(lifetime.temporary)];
 }
 
-/// Gives each temporary of `shape` the first slot that is free for its whole life. `taken` holds
-/// each slot's lifetimes so far.
-void fill_slots(const Fragment& fragment, Shape shape, InOrder& order,
-                std::vector<std::vector<std::pair<unsigned, unsigned>>>& taken) {
+struct Interval {
+  unsigned start, end;
+};
+/// The lifetimes that each slot has so far.
+using Slots = std::vector<boost::container::small_vector<Interval, 12>>;
+
+/// Gives each temporary of `shape` the first slot that is free for its whole life.
+void fill_slots(const Fragment& fragment, Shape shape, InOrder& order, Slots& taken) {
   const unsigned width = shape == Shape::pair ? 2 : 1;
   for (unsigned start = 0; start < order.lifetimes.size(); ++start) {
     Lifetime& lifetime = order.lifetimes[start];
     if (fragment.operations()[std::size_t(lifetime.temporary)].shape != shape) continue;
     const auto overlaps = [&](const auto& other) {
-      return other.first < lifetime.end && start < other.second;
+      return other.start < lifetime.end && start < other.end;
     };
     while (lifetime.slot < taken.size() && std::ranges::any_of(taken[lifetime.slot], overlaps))
       lifetime.slot += width;
     taken.resize(std::max<std::size_t>(taken.size(), lifetime.slot + width));
     for (unsigned part = 0; part < width; ++part)
-      taken[lifetime.slot + part].emplace_back(start, lifetime.end);
+      taken[lifetime.slot + part].push_back({start, lifetime.end});
   }
 }
 
 InOrder order_of(const Fragment& fragment, bool with_main_path) {
   const std::vector<bool> needed = find_needed(fragment);
   InOrder order;
+  order.lifetimes.reserve(needed.size());
   for (const bool slow : {false, true}) {
     if (slow) order.slow_begin = order.lifetimes.size();
     for (std::size_t i = 0; i < needed.size() && (slow || with_main_path); ++i) {
@@ -83,7 +90,8 @@ InOrder order_of(const Fragment& fragment, bool with_main_path) {
     }
   }
   find_ends(fragment, order);
-  std::vector<std::vector<std::pair<unsigned, unsigned>>> registers, predicates;
+  Slots registers, predicates;
+  registers.reserve(order.lifetimes.size());
   fill_slots(fragment, Shape::pair, order, registers);
   order.demand.pairs = registers.size() / 2;
   fill_slots(fragment, Shape::single, order, registers);

@@ -135,7 +135,7 @@ Word dadd(Reg dest, Reg a, Reg c, Rounding rounding) {
   return portable({Opcode::dadd, modifier_of(rounding)}, {dest, a, c});
 }
 
-DotProduct decode_dp4a(Word word) {
+DotProduct decode_dot_product(Word word) {
   const Sources sources = sources_of(word);
   Source addend = sources.c.plain();
   addend.negate = kDotNegateC.get(word) != 0;

@@ -81,7 +81,7 @@ struct DotProduct {
 
   DotProduct exchanged() const { return {dest, b, a, c}; }
 };
-DotProduct decode_dp4a(Word word);
+DotProduct decode_dot_product(Word word);
 
 enum class Half : std::uint8_t { low, high };
 /// A PRMT that widens two of the bytes in `bytes` to 16 bits each.

@@ -104,6 +104,13 @@ class RegisterSet {
     }
     return std::nullopt;
   }
+  /// The even registers of the pairs that it holds whole.
+  constexpr RegisterSet pair_starts() const {
+    RegisterSet starts;
+    for (unsigned i = 0; i < 4; ++i)
+      starts.words_[i] = words_[i] & words_[i] >> 1 & 0x5555555555555555;
+    return starts;
+  }
   /// One more than the highest general register's number; 0 if there is none.
   constexpr unsigned general_extent() const {
     for (unsigned i = 4; i-- > 0;) {
@@ -129,21 +136,30 @@ class RegisterSet {
     }
   }
 
-  constexpr RegisterSet& operator|=(const RegisterSet& other) {
+  [[gnu::always_inline]] constexpr RegisterSet& operator|=(const RegisterSet& other) {
     for_each_word([&](unsigned i) { words_[i] |= other.words_[i]; });
     return *this;
   }
-  constexpr RegisterSet& operator&=(const RegisterSet& other) {
+  [[gnu::always_inline]] constexpr RegisterSet& operator&=(const RegisterSet& other) {
     for_each_word([&](unsigned i) { words_[i] &= other.words_[i]; });
     return *this;
   }
-  constexpr RegisterSet& operator-=(const RegisterSet& other) {
+  [[gnu::always_inline]] constexpr RegisterSet& operator-=(const RegisterSet& other) {
     for_each_word([&](unsigned i) { words_[i] &= ~other.words_[i]; });
     return *this;
   }
-  friend constexpr RegisterSet operator|(RegisterSet a, const RegisterSet& b) { return a |= b; }
-  friend constexpr RegisterSet operator&(RegisterSet a, const RegisterSet& b) { return a &= b; }
-  friend constexpr RegisterSet operator-(RegisterSet a, const RegisterSet& b) { return a -= b; }
+  [[gnu::always_inline]] friend constexpr RegisterSet operator|(RegisterSet a,
+                                                                const RegisterSet& b) {
+    return a |= b;
+  }
+  [[gnu::always_inline]] friend constexpr RegisterSet operator&(RegisterSet a,
+                                                                const RegisterSet& b) {
+    return a &= b;
+  }
+  [[gnu::always_inline]] friend constexpr RegisterSet operator-(RegisterSet a,
+                                                                const RegisterSet& b) {
+    return a -= b;
+  }
   constexpr bool operator==(const RegisterSet& other) const {
     std::uint64_t differing = 0;
     for_each_word([&](unsigned i) { differing |= words_[i] ^ other.words_[i]; });

@@ -65,7 +65,7 @@ std::vector<DotSite> find_dot_sites(const ir::Block& block, std::vector<PackedBy
   };
   for (const ir::Instruction& instruction : block.instructions) {
     if (isa::is_dp4a(instruction.word)) {
-      const isa::DotProduct product = isa::decode_dp4a(instruction.word);
+      const isa::DotProduct product = isa::decode_dot_product(instruction.word);
       sites.push_back({&instruction});
       if (isa::is_unguarded(instruction.word) && !instruction.relocated_as)
         sites.back().operands = {use(product.a, instruction), use(product.b, instruction)};
@@ -95,7 +95,7 @@ void replace_dp4as(Plan& plan) {
   for (const ir::Block& block : plan.function.blocks) {
     std::vector<PackedBytes> bytes;
     for (const auto& [dp4a, operands] : find_dot_sites(block, bytes)) {
-      isa::DotProduct product = isa::decode_dp4a(dp4a->word);
+      isa::DotProduct product = isa::decode_dot_product(dp4a->word);
       if (operands && widens_second(bytes[operands->front()], bytes[operands->back()]))
         product = product.exchanged();
       Fragment f(plan.function.arch);

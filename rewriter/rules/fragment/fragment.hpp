@@ -17,7 +17,7 @@ namespace ffmafix::rules {
 /// The results take the replaced instruction's guard. All else runs in every active lane.
 class Fragment {
  public:
-  explicit Fragment(isa::Arch arch) : arch_(arch) {}
+  explicit Fragment(isa::Arch arch) : arch_(arch) { operations_.reserve(2); }
 
   isa::Arch arch() const { return arch_; }
 
