@@ -17,9 +17,7 @@ using rules::Shape;
 constexpr Cycle kIdleHorizon = 24;
 constexpr Cycle kNoLimit = 1 << 29;
 
-unsigned count_of(const RegisterSet& registers, bool predicates) {
-  return predicates ? predicate_count(registers) : registers.general_count();
-}
+unsigned width_of(const Operation& operation) { return operation.shape == Shape::pair ? 2 : 1; }
 
 }  // namespace
 
@@ -46,23 +44,46 @@ bool MoveFinder::can_issue(const Step& step, const RegisterSet& unreadable) cons
   return true;
 }
 
+/// How many more than now the site holds at most, if `first` issues next and the other missing
+/// steps follow in the written order.
+MoveFinder::Growth MoveFinder::growth_after(StepIndex first, const Progress& progress) const {
+  if (progress.missing.size() == 1) {
+    const Operation& operation = *graph_.steps[first].operation;
+    if (progress.present.empty() && operation.shape != Shape::predicate)
+      return {.general = int(width_of(operation))};
+  }
+  const SiteSteps& site = graph_.sites[graph_.steps[first].site];
+  readers_ = progress.readers;
+  Growth now, most;
+  const auto count_of = [&](const Operation& operation) -> int& {
+    return operation.shape == Shape::predicate ? now.predicates : now.general;
+  };
+  const auto issue = [&](StepIndex index) {
+    const Step& step = graph_.steps[index];
+    for (const StepIndex source : std::span(step.sources).first(step.operation->operands.size())) {
+      if (source == kNoStep || --readers_[source - site.begin] != 0) continue;
+      const Operation& producer = *graph_.steps[source].operation;
+      count_of(producer) -= int(width_of(producer));
+    }
+    count_of(*step.operation) += int(width_of(*step.operation));
+    most = {std::max(most.general, now.general), std::max(most.predicates, now.predicates)};
+  };
+  issue(first);
+  for (const StepIndex index : progress.missing) {
+    if (index != first) issue(index);
+  }
+  return most;
+}
+
 /// Whether the site can still go on in the written order after this step.
 bool MoveFinder::leaves_enough(StepIndex index, const Progress& progress,
                                const RegisterSet& free) const {
-  const StepIndex first = progress.missing.front();
   if (progress.missing.size() == 1 ||
-      (index == first && graph_.steps[index].site == timeline_.next()))
+      (index == progress.missing.front() && graph_.steps[index].site == timeline_.next()))
     return true;
-  const bool is_predicate = graph_.steps[index].operation->shape == Shape::predicate;
-  unsigned available = count_of(free, is_predicate);
-  for (const StepIndex present : progress.present) {
-    const bool same_kind =
-        (graph_.steps[present].operation->shape == Shape::predicate) == is_predicate;
-    available += same_kind && present < first ? 1 : 0;
-  }
-  const Step& step = graph_.steps[first];
-  return available >=
-         (is_predicate ? step.peak_predicates : step.peak_general) + unsigned(index != first);
+  const Growth growth = growth_after(index, progress);
+  return growth.general <= int(free.general_count()) &&
+         growth.predicates <= int(predicate_count(free));
 }
 
 /// Once an input is overwritten, nothing of the site can be computed again. So only its last step
@@ -108,24 +129,16 @@ RegisterSet MoveFinder::dying_operands(StepIndex index, const Progress& progress
   return dying;
 }
 
-/// Whether the reuse cache is likely to give an input, since the site before reads it likewise.
-bool MoveFinder::reuses_an_input(StepIndex index) const {
-  const SiteSteps& site = graph_.sites[graph_.steps[index].site];
-  const StepIndex size = site.end - site.begin;
-  return index >= size && graph_.steps[index].operation->inputs().intersects(
-                              graph_.steps[index - size].operation->inputs());
-}
-
-/// The bank from which its readers, and less so the step itself, read least else.
+/// The bank from which its readers read least else.
 std::optional<unsigned> MoveFinder::bank_for(StepIndex index) const {
   std::array<int, 2> load{};
-  const auto add_operands = [&](const Step& step, int weight) {
+  const auto add_operands = [&](const Step& step) {
     for (std::size_t i = 0; i < step.operation->operands.size(); ++i) {
       const rules::Operand& operand = step.operation->operands[i];
       if (operand.is_temporary() && !values_.is_present(step.sources[i])) continue;
       const unsigned place =
           operand.place + (operand.is_temporary() ? values_.place_of(step.sources[i]) : 0);
-      if (place < RegisterSet::kUniform) load[place % 2] += weight;
+      if (place < RegisterSet::kUniform) ++load[place % 2];
     }
   };
   // Where a pipe takes an instruction every other cycle, a bank has time for two reads.
@@ -136,16 +149,14 @@ std::optional<unsigned> MoveFinder::bank_for(StepIndex index) const {
       const std::size_t count = step.operation->operands.size();
       const bool can_conflict = count > 2 || (is_full_rate && step.operation->unit == Unit::fp32);
       if (can_conflict && std::ranges::count(std::span(step.sources).first(count), use) != 0)
-        add_operands(step, 3);
+        add_operands(step);
     }
   }
-  if (is_full_rate && graph_.steps[index].operation->unit == Unit::fp32 && !reuses_an_input(index))
-    add_operands(graph_.steps[index], 2);
   if (load[0] == load[1]) return std::nullopt;
   return load[0] < load[1] ? 0 : 1;
 }
 
-/// Values that outlast the main path should leave the slow path these.
+/// The slow path will take these, so they suit only values that are dead by then.
 RegisterSet MoveFinder::slow_path_pairs(std::size_t site) const {
   const unsigned pairs = graph_.sites[site].slow_path_pairs;
   if (pairs == 0) return {};
@@ -156,7 +167,9 @@ Wishes MoveFinder::wishes_for(StepIndex index) const {
   const Step& step = graph_.steps[index];
   StepIndex last = index;
   while (graph_.steps[last].next_same != kNoStep) last = graph_.steps[last].next_same;
-  return {.avoided = step.is_root || last != index ? slow_path_pairs(step.site) : RegisterSet{},
+  const RegisterSet pairs = slow_path_pairs(step.site);
+  const bool lasts = step.is_root || last != index;
+  return {.avoided = lasts || pairs.empty() ? pairs : RegisterSet::all_general() - pairs,
           .outlast = block_.pinned.subspan(step.site, graph_.steps[last].site - step.site),
           .bank = bank_for(index),
           .own = block_.pinned[step.site].effects.writes,
@@ -215,19 +228,15 @@ void MoveFinder::reserve_for(std::size_t site, const Progress& progress, Window&
   const rules::Fragment& fragment = *graph_.sites[site].site->fragment;
   window.used |= slow_path_pairs(site);
   if (progress.missing.empty()) return;
-  const Step& first = graph_.steps[progress.missing.front()];
   const RegisterSet options =
       (is_lone(fragment)
            ? lone_registers(block_.pinned[site], block_.points[site], block_.count, fragment)
            : block_.free_at(site)) -
       values_.held();
-  const auto present = std::ranges::count_if(progress.present, [&](StepIndex step) {
-    return step < progress.missing.front() &&
-           graph_.steps[step].operation->shape != Shape::predicate;
-  });
-  if (options.general_count() + present <= first.peak_general)
+  const Growth growth = growth_after(progress.missing.front(), progress);
+  if (int(options.general_count()) <= growth.general)
     window.used |= options & RegisterSet::all_general();
-  if (first.peak_predicates != 0 && predicate_count(options) <= first.peak_predicates)
+  if (growth.predicates != 0 && int(predicate_count(options)) <= growth.predicates)
     window.used |= options & RegisterSet::all_predicates();
 }
 

@@ -47,14 +47,18 @@ class MoveFinder {
     Cycle latest_idle, latest_due;
   };
 
+  struct Growth {
+    int general = 0, predicates = 0;
+  };
+
   std::optional<Move> best_move(std::size_t site, const Progress& progress, const Window& window,
                                 Limits limits) const;
   bool can_issue(const Step& step, const isa::RegisterSet& unreadable) const;
+  Growth growth_after(StepIndex first, const Progress& progress) const;
   bool leaves_enough(StepIndex index, const Progress& progress, const isa::RegisterSet& free) const;
   isa::RegisterSet expiring_for(StepIndex index, const Progress& progress, const Window& window,
                                 Cycle time) const;
   isa::RegisterSet dying_operands(StepIndex index, const Progress& progress) const;
-  bool reuses_an_input(StepIndex index) const;
   std::optional<unsigned> bank_for(StepIndex index) const;
   Wishes wishes_for(StepIndex index) const;
   void reserve_for(std::size_t site, const Progress& progress, Window& window) const;
@@ -65,6 +69,7 @@ class MoveFinder {
   const Values& values_;
   const Timeline& timeline_;
   Progress progress_;
+  mutable std::vector<std::uint16_t> readers_;  // only to spare allocations
 };
 
 }  // namespace ffmafix::backend

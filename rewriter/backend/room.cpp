@@ -20,12 +20,23 @@ Demand demand_of(const rules::Fragment& fragment) {
   return demand;
 }
 
+/// With a few more, a routine can leave its written order to hide latencies.
+std::optional<Assignment> assign_generously(const RegisterSet& free, Demand demand) {
+  constexpr unsigned kMostSpare = 4;
+  demand.singles +=
+      std::min(free.general_count() - std::min(free.general_count(), demand.general()), kMostSpare);
+  demand.predicates += predicate_count(free) > demand.predicates ? 1 : 0;
+  return assign(free, demand);
+}
+
 struct Need {
   ir::BlockIndex block;
   std::size_t index;
   Site* site;
   std::optional<Demand> demand;  ///< nothing for a lone fragment
 };
+
+bool is_call(const Need& need) { return need.site->fragment->called().has_value(); }
 
 class RoomMaker {
  public:
@@ -51,11 +62,12 @@ class RoomMaker {
   Result<Room> run() {
     SpillArea area(function_, sites_);
     const bool all_fit = choose_count();
-    const bool is_done = all_fit && std::ranges::all_of(needs_, [&](const Need& need) {
-                           return !need.site->fragment->called() &&
-                                  (!need.demand || assign(free_at(need), *need.demand));
-                         });
-    if (!is_done && std::ranges::any_of(needs_, [&](const Need& need) { return is_crowded(need); })) {
+    const bool is_done =
+        all_fit && std::ranges::all_of(needs_, [&](const Need& need) {
+          return !is_call(need) && (!need.demand || assign(free_at(need), *need.demand));
+        });
+    if (!is_done &&
+        std::ranges::any_of(needs_, [&](const Need& need) { return is_crowded(need); })) {
       make_all_accesses_waitable(function_, area.scoreboard());
       analyse();
     }
@@ -98,9 +110,24 @@ class RoomMaker {
     count_ = limits.free_of_cost;
     for (const Need& need : needs_) {
       const unsigned most = limits.with_more(need.demand ? need.demand->general() : 1);
-      while (count_ < most && !fits(need)) count_ = limits.with_more(count_ - limits.free_of_cost + 1);
+      while (count_ < most && !fits(need))
+        count_ = limits.with_more(count_ - limits.free_of_cost + 1);
+    }
+    // One routine should serve all calls.
+    if (const auto call = std::ranges::find_if(needs_, is_call); call != needs_.end()) {
+      const Demand demand{call->demand->pairs, call->demand->singles};
+      while (count_ < limits.with_more(demand.general()) && !assign(free_at_all_calls(), demand))
+        count_ = limits.with_more(count_ - limits.free_of_cost + 1);
     }
     return std::ranges::all_of(needs_, [&](const Need& need) { return fits(need); });
+  }
+
+  RegisterSet free_at_all_calls() const {
+    RegisterSet free = RegisterSet::everything();
+    for (const Need& need : needs_) {
+      if (is_call(need)) free &= free_at(need);
+    }
+    return free;
   }
 
   /// Whether even spills would not do, since too much is in flight that no wait would free.
@@ -116,9 +143,7 @@ class RoomMaker {
   }
 
   Status borrow_all(SpillArea& area) {
-    for (const Need& need : needs_) {
-      if (need.site->fragment->called()) free_at_all_calls_ &= free_at(need);
-    }
+    free_at_all_calls_ = free_at_all_calls();
     bool has_inserted = false;
     for (auto need = needs_.begin(); need != needs_.end();) {
       const ir::BlockIndex block = need->block;
@@ -139,7 +164,8 @@ class RoomMaker {
     Demand demand = *need.demand;
     if (site.fragment->called()) {
       site.routine = find_routine(borrower, need);
-      if (site.routine != nullptr) return borrower.borrow(need.index, site.routine->registers.all());
+      if (site.routine != nullptr)
+        return borrower.borrow(need.index, site.routine->registers.all());
       sites_.inline_call(site);
       demand = demand_of(*site.fragment);
     }
@@ -162,12 +188,18 @@ class RoomMaker {
     const RegisterSet obtainable = borrower.obtainable(need.index);
     const RegisterSet predicates = obtainable & RegisterSet::all_predicates();
     if (Routine* routine = existing_within(available | predicates)) return routine;
-    auto registers = assign(free_at_all_calls_ & available, *need.demand);
-    if (!registers && (sites_.routines.size() >= kMostRoutines || !assign(available | predicates, *need.demand))) {
+    auto registers = assign_generously(free_at_all_calls_ & available, *need.demand);
+    if (!registers && (sites_.routines.size() >= kMostRoutines ||
+                       !assign(available | predicates, *need.demand))) {
       if (Routine* routine = existing_within(obtainable)) return routine;
     }
-    if (!registers) registers = borrower.find(need.index, *need.demand);
-    if (!registers || (obtainable - registers->all()).general_count() < need.demand->predicates)
+    if (!registers) {
+      Demand demand = *need.demand;
+      demand.predicates += predicate_count(free_at_all_calls_) > demand.predicates ? 1 : 0;
+      registers = borrower.find(need.index, demand);
+    }
+    if (!registers ||
+        (obtainable - registers->all()).general_count() < registers->predicates.size())
       return nullptr;
     return &sites_.routines.emplace_back(Routine{caller.called()->routine, std::move(*registers),
                                                  caller.results().size(), function_.new_label()});
@@ -178,7 +210,7 @@ class RoomMaker {
   std::vector<std::vector<Point>> points_;
   std::vector<Need> needs_;
   unsigned count_ = 0;
-  RegisterSet free_at_all_calls_ = RegisterSet::everything();
+  RegisterSet free_at_all_calls_;
 };
 
 }  // namespace

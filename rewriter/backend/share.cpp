@@ -71,7 +71,6 @@ class Numbering {
     }
     site.end = graph_.steps.size();
     find_roots_and_heights(site, fragment);
-    if (!is_lone(fragment)) find_peaks(site, fragment);
     if (fragment.slow() != nullptr)
       site.slow_path_pairs = slow_path_in_order(fragment).demand.pairs;
   }
@@ -140,24 +139,6 @@ class Numbering {
         source.height = std::max<int>(source.height, step.height + latency);
         graph_.height = std::max<unsigned>(graph_.height, source.height);
       }
-    }
-  }
-
-  void find_peaks(const SiteSteps& site, const Fragment& fragment) {
-    const std::vector<Lifetime> lifetimes = in_order(fragment).lifetimes;
-    const auto step_of = [&](const Lifetime& lifetime) -> Step& {
-      return graph_.steps[site.begin + unsigned(lifetime.temporary)];
-    };
-    std::vector<std::array<std::uint8_t, 2>> live(lifetimes.size());
-    for (std::size_t start = 0; start < lifetimes.size(); ++start) {
-      const Shape shape = step_of(lifetimes[start]).operation->shape;
-      for (std::size_t i = start; i < lifetimes[start].end; ++i)
-        live[i][shape == Shape::predicate ? 1 : 0] += shape == Shape::pair ? 2 : 1;
-    }
-    std::array<std::uint8_t, 2> peak{};
-    for (std::size_t i = lifetimes.size(); i-- > 0;) {
-      step_of(lifetimes[i]).peak_general = peak[0] = std::max(peak[0], live[i][0]);
-      step_of(lifetimes[i]).peak_predicates = peak[1] = std::max(peak[1], live[i][1]);
     }
   }
 

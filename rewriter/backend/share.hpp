@@ -18,8 +18,6 @@ struct Step {
   std::array<StepIndex, rules::kMostOperands> sources{};
   /// In cycles: the longest way from its issue to that of a result.
   std::uint16_t height = 0;
-  /// The most registers and predicates that the written order takes at once from here on.
-  std::uint8_t peak_general = 1, peak_predicates = 0;
   /// A result or the slow path reads it, so it stays until the site is done.
   bool is_root = false;
 };

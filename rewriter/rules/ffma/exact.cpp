@@ -97,11 +97,13 @@ Value fused_in_double(Fragment& f, const Fma& fma) {
   }
   const Pair wide_a = f.widen(a);
   const Pair product = f.mul(wide_a, f.widen(b));
-  const Pair addend = f.widen(f.copy_float(fma.c, mode.flushes()));
-  if (mode.rounding != Rounding::nearest)
-    return to_float(f, f.add(product, addend, mode.rounding), mode);
-  const Pair down = f.add(product, addend, Rounding::down);
-  const Value from_up = to_float(f, f.add(product, addend, Rounding::up), mode);
+  // The addend is widened anew for each sum, which saves a pair of registers.
+  const auto sum = [&](Rounding rounding) {
+    return f.add(product, f.widen(f.copy_float(fma.c, mode.flushes())), rounding);
+  };
+  if (mode.rounding != Rounding::nearest) return to_float(f, sum(mode.rounding), mode);
+  const Value from_up = to_float(f, sum(Rounding::up), mode);
+  const Pair down = sum(Rounding::down);
   const Value from_down = to_float(f, down, mode);
   return f.select(f.has_any_bit(down.low(), 1), from_down, from_up);
 }

@@ -1,14 +1,31 @@
 #include "rewriter/rules/ffma/ffma.hpp"
 
+#include <algorithm>
+
 #include "rewriter/rules/ffma/exact.hpp"
 #include "rewriter/rules/ffma/split.hpp"
 
 namespace ffmafix::rules {
 namespace {
 
-/// In place an exact sequence takes some 45 instructions, and a call 6. Beyond this many, the
-/// instruction cache costs more than the calls.
-constexpr std::size_t kMostInPlace = 64;
+/// In place an exact sequence takes some 45 instructions, and a call 6. A function may have a few
+/// in place anywhere, and more in its loops, until the instruction cache costs more than the calls.
+constexpr std::size_t kMostInPlace = 64, kMostInPlaceInLoops = 256;
+
+/// By origin: whether a later branch goes back to that instruction, or before it.
+std::vector<bool> find_looped(const ir::Function& function) {
+  std::vector<bool> looped(function.original_instructions);
+  unsigned earliest_target = function.original_instructions;
+  for (std::size_t index = function.blocks.size(); index-- > 0;) {
+    const ir::Block& block = function.blocks[index];
+    const ir::Instruction& last = block.instructions.back();
+    if (last.flow == isa::Flow::jump && !isa::is_unconditional(last.word))
+      earliest_target = std::min(earliest_target, unsigned(*last.target));
+    for (const ir::Instruction& instruction : block.instructions)
+      looped[unsigned(*instruction.origin)] = unsigned(*instruction.origin) >= earliest_target;
+  }
+  return looped;
+}
 
 using Routines = std::map<isa::FloatMode, std::shared_ptr<const Fragment>>;
 
@@ -25,13 +42,20 @@ void call_exact_routine(Fragment& f, const ir::Instruction& ffma, Routines& rout
 }
 
 void add_exact_sequences(Plan& plan, std::span<const ir::Instruction* const> ffmas) {
+  const std::vector<bool> looped =
+      ffmas.size() > kMostInPlace ? find_looped(plan.function) : std::vector<bool>();
+  const auto is_looped = [&](const ir::Instruction* ffma) {
+    return !looped.empty() && looped[unsigned(*ffma->origin)];
+  };
+  const bool loops_fit =
+      std::size_t(std::ranges::count_if(ffmas, is_looped)) <= kMostInPlaceInLoops;
   Routines routines;
   for (const ir::Instruction* ffma : ffmas) {
     const Fma fma = fma_of(*ffma);
     Fragment f(plan.function.arch);
     if (fma.c.plain() == zero() && fma.b.is_reg() && !fma.mode.flushes()) {
       f.give(dest_of(*ffma), fused_with_zero(f, fma));
-    } else if (ffmas.size() > kMostInPlace) {
+    } else if (ffmas.size() > kMostInPlace && !(loops_fit && is_looped(ffma))) {
       call_exact_routine(f, *ffma, routines);
     } else {
       f.give(dest_of(*ffma), fused(f, fma, guard_of(*ffma)));
