@@ -134,26 +134,24 @@ extern "C" __global__ void fir_filter(const float* in, float* out, int n) {
   for (int s = 0; s < 8; ++s) out[8 * thread_index() + s] = sum[s];
 }
 
-/// A filter of 32 taps over n samples, with the taps and a sliding window in registers.
+/// A filter of 32 taps over n samples of a decay, with the taps and a sliding window in registers.
 extern "C" __global__ void sliding_fir(const float* in, float* out, int n) {
   constexpr int kTaps = 32;
-  const float* signal = in + thread_index();
-  float weight[kTaps], window[kTaps], total = 0;
+  float weight[kTaps], window[kTaps], sample = in[thread_index()], total = 0;
 #pragma unroll
   for (int k = 0; k < kTaps; ++k) {
-    weight[k] = in[k + threadIdx.x % 2];
-    window[k] = signal[k];
+    weight[k] = in[thread_index() + k];
+    window[k] = in[thread_index() + k + 2 * kTaps];
   }
-#pragma unroll 1
-  for (int first = 0; first < n; first += kTaps) {
+#pragma unroll kTaps
+  for (int i = 0; i < n; ++i, sample = sample * 0.5f + 1.0f) {
 #pragma unroll
-    for (int s = 0; s < kTaps; ++s) {
-      window[s] = signal[kThreads * s + first];
-      float sum = 0;
+    for (int k = kTaps - 1; k > 0; --k) window[k] = window[k - 1];
+    window[0] = sample;
+    float sum = 0;
 #pragma unroll
-      for (int k = 0; k < kTaps; ++k) sum += weight[k] * window[(s + kTaps - k) % kTaps];
-      total += sum;
-    }
+    for (int k = 0; k < kTaps; ++k) sum += weight[k] * window[k];
+    total += sum;
   }
   out[thread_index()] = total;
 }
