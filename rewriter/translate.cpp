@@ -26,6 +26,7 @@ struct Job {
   Loss earlier_loss = Loss::none;
   check::Promise promise;  ///< known once the function is lifted
   const WrittenFmas* written = nullptr;
+  std::span<const RuleRow> trial_rules;
 };
 
 KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& code) {
@@ -77,6 +78,7 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
   for (const RuleRow& row : all_rules()) {
     if (job.rules.has(row.rule) && report.found[row.rule] != 0) row.replace(plan);
   }
+  for (const RuleRow& row : job.trial_rules) row.replace(plan);
   const Loss loss = report_ffmas(plan, report);
   if (!plan.empty()) FFMAFIX_CHECK(backend::apply(plan, function));
 
@@ -93,7 +95,8 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
 /// New code for one section, or nothing if it stays as it is.
 Result<std::optional<ir::EmittedCode>> translate_section(const ir::Module& module, Job& job,
                                                          KernelReport& report) {
-  if (first_found(report.found, job.rules) == nullptr) return std::nullopt;
+  if (first_found(report.found, job.rules) == nullptr && job.trial_rules.empty())
+    return std::nullopt;
   FFMAFIX_TRY(ir::Function function, ir::lift(module, *job.code));
   FFMAFIX_TRY(const bool changed, rewrite(function, job, report));
   if (!changed) return std::nullopt;
@@ -154,7 +157,7 @@ std::optional<Error> note_if_untested(ToolkitRelease toolkit) {
 }  // namespace
 
 Result<Translation> translate(ByteView bytes, const Policy& given, unsigned threads,
-                              const WrittenFmas& written) {
+                              const WrittenFmas& written, std::span<const RuleRow> trial_rules) {
   FFMAFIX_TRY(cubin::Cubin file, cubin::read(bytes));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   CubinReport report{.architecture = target.name()};
@@ -169,7 +172,10 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
 
   FFMAFIX_TRY(ir::Module module, ir::index_module(std::move(file), *isa::arch_of(target.sm)));
   FFMAFIX_TRY(std::vector<Job> jobs, plan_jobs(module, policy, report.shortfalls));
-  for (Job& job : jobs) job.written = &written;
+  for (Job& job : jobs) {
+    job.written = &written;
+    job.trial_rules = trial_rules;
+  }
   FFMAFIX_TRY(ir::NewCode new_code, translate_sections(module, jobs, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
   report.untested_toolkit = note_if_untested(module.toolkit);

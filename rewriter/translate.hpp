@@ -67,7 +67,9 @@ struct WrittenFmas {
 
 /// Rewrites one cubin. Deterministic, idempotent, and safe to call from several threads at once.
 /// Its kernels are shared among at most `threads`. The caller names the file in an error.
+/// `trial_rules` lets a test try a rule that the registry lacks; no report counts it.
 Result<Translation> translate(ByteView cubin, const Policy& policy, unsigned threads = 1,
-                              const WrittenFmas& written = {});
+                              const WrittenFmas& written = {},
+                              std::span<const RuleRow> trial_rules = {});
 
 }  // namespace ffmafix
