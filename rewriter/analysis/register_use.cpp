@@ -28,10 +28,14 @@ bool is_fence(const ir::Instruction& instruction) {
 RegisterUse::RegisterUse(const ir::Function& function)
     : arch_(function.arch),
       initial_count_(function.resources.register_count),
-      at_entry_(function.blocks.size()) {
-  const std::vector<ir::Edges> graph = ir::control_flow(function);
-  live_out_ = live_out_of_blocks(function, graph);
+      graph_(ir::control_flow(function)),
+      live_out_(live_out_of_blocks(function, graph_)) {
+  update_in_flight(function);
+}
 
+void RegisterUse::update_in_flight(const ir::Function& function) {
+  assert(function.blocks.size() == graph_.size());
+  at_entry_.assign(graph_.size(), {});
   State state;  // one for all blocks, so that it keeps its buffer
   const auto at_exit = [&](BlockIndex index, const State& at_entry) -> const State& {
     state = at_entry;
@@ -45,9 +49,9 @@ RegisterUse::RegisterUse(const ir::Function& function)
   };
   const Propagation to_next_blocks{
       Direction::forward, {&ir::Edges::successors, &ir::Edges::callees, &ir::Edges::return_sites}};
-  std::vector<bool> pending(graph.size());
+  std::vector<bool> pending(graph_.size());
   pending[0] = at_entry_[0].reached = true;
-  solve_dataflow(graph, to_next_blocks, std::move(pending), at_entry_, at_exit,
+  solve_dataflow(graph_, to_next_blocks, std::move(pending), at_entry_, at_exit,
                  [&](State& into, const State& from) { return merge(into, from); });
 }
 

@@ -34,6 +34,10 @@ class RegisterUse {
  public:
   explicit RegisterUse(const ir::Function& function);
 
+  /// Follows changes that leave the same values live between blocks, such as spills. Liveness is
+  /// not solved again: a routine's spill would seem to read that register from every caller.
+  void update_in_flight(const ir::Function& function);
+
   /// A point for each instruction of the block with this index.
   std::vector<Point> points(ir::BlockIndex index, const ir::Block& block) const;
 
@@ -49,6 +53,7 @@ class RegisterUse {
 
   isa::Arch arch_;
   unsigned initial_count_;
+  std::vector<ir::Edges> graph_;
   std::vector<isa::RegisterSet> live_out_;
   std::vector<State> at_entry_;
 };

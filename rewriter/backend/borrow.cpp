@@ -106,6 +106,7 @@ void Borrower::keep_predicates(std::size_t at, const RegisterSet& predicates,
   }
   auto keeper = keepers.general.begin();
   predicates.for_each_place([&](unsigned place) {
+    if (!point.live_after.contains_place(place)) return;  // a copy would make it live
     const auto predicate = isa::Pred(place - RegisterSet::kPredicates);
     const Reg reg{std::uint8_t(*keeper++)};
     add_pinned(before, arch_,

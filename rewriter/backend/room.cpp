@@ -40,8 +40,9 @@ bool is_call(const Need& need) { return need.site->fragment->called().has_value(
 
 class RoomMaker {
  public:
-  RoomMaker(ir::Function& function, Sites& sites) : function_(function), sites_(sites) {
-    analyse();
+  RoomMaker(ir::Function& function, Sites& sites)
+      : function_(function), sites_(sites), use_(function) {
+    find_points();
     std::map<const rules::Fragment*, Demand> of_routines;
     for (ir::BlockIndex block = 0; block < points_.size(); ++block) {
       for (std::size_t index = 0; index < points_[block].size(); ++index) {
@@ -69,18 +70,22 @@ class RoomMaker {
     if (!is_done &&
         std::ranges::any_of(needs_, [&](const Need& need) { return is_crowded(need); })) {
       make_all_accesses_waitable(function_, area.scoreboard());
-      analyse();
+      analyse_again();
     }
     if (!is_done) FFMAFIX_CHECK(borrow_all(area));
     return Room{count_, area.scoreboard(), std::move(points_)};
   }
 
  private:
-  void analyse() {
-    const analysis::RegisterUse use(function_);
+  void analyse_again() {
+    use_.update_in_flight(function_);
+    find_points();
+  }
+
+  void find_points() {
     points_.assign(function_.blocks.size(), {});
     for (ir::BlockIndex i = 0; i < points_.size(); ++i) {
-      if (sites_.has_any(function_.blocks[i])) points_[i] = use.points(i, function_.blocks[i]);
+      if (sites_.has_any(function_.blocks[i])) points_[i] = use_.points(i, function_.blocks[i]);
     }
   }
 
@@ -154,7 +159,7 @@ class RoomMaker {
       has_inserted = borrower.finish() || has_inserted;
     }
     area.finish(function_);
-    if (has_inserted) analyse();
+    if (has_inserted) analyse_again();
     return {};
   }
 
@@ -207,6 +212,7 @@ class RoomMaker {
 
   ir::Function& function_;
   Sites& sites_;
+  analysis::RegisterUse use_;
   std::vector<std::vector<Point>> points_;
   std::vector<Need> needs_;
   unsigned count_ = 0;

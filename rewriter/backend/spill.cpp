@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "rewriter/backend/reuse.hpp"
+#include "rewriter/backend/stack_base.hpp"
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
 #include "rewriter/isa/target_facts.hpp"
-#include "rewriter/backend/reuse.hpp"
-#include "rewriter/backend/stack_base.hpp"
 #include "rewriter/support/bytes.hpp"
 
 namespace ffmafix::backend {
@@ -73,8 +73,7 @@ void add_pinned(std::vector<ir::Instruction>& code, isa::Arch arch, isa::Word wo
   added.word = isa::waiting_for(isa::with_stall(word, stall, added.effects.pipe), wait);
 }
 
-SpillArea::SpillArea(const ir::Function& function, const Sites& sites)
-    : arch_(function.arch) {
+SpillArea::SpillArea(const ir::Function& function, const Sites& sites) : arch_(function.arch) {
   const bool compiled = has_stack_pointer(function, sites);
   if (!compiled) base_ = choose_stack_base(function);
   if (compiled || base_) spillable_ = RegisterSet::all_general();
@@ -179,30 +178,43 @@ void Spiller::borrow(std::size_t at, const RegisterSet& registers) {
   drop_reuse_of(std::span(block_.instructions).first(at), fresh);
 }
 
+/// A dead register is only waited for. To store it would make it live at the sites before, which
+/// have counted on it.
+bool Spiller::is_live(const Spill& spill) const {
+  return points_[spill.first].live_after.contains(spill.reg);
+}
+
 void Spiller::store(std::vector<ir::Instruction>& code, Window window, std::size_t at,
                     int lower) const {
   const analysis::Point& point = points_[at];
   const unsigned ours = 1U << area_.scoreboard();
   add_pinned(code, area_.arch(), isa::nop(),
-      reads_stack_pointer_slowly(std::span(block_.instructions).first(at))
-          ? isa::kMaxStall
-          : isa::kToOtherUnitLatency);
+             reads_stack_pointer_slowly(std::span(block_.instructions).first(at))
+                 ? isa::kMaxStall
+                 : isa::kToOtherUnitLatency);
   const bool must_settle = std::ranges::any_of(window, [&](const Spill& spill) {
     return spill.first == at && point.recent.registers.contains(spill.reg);
   });
   for (unsigned paused = isa::kToOtherUnitLatency; must_settle && paused < point.recent.cycles_left;
        paused += isa::kMaxStall) {
-    add_pinned(code, area_.arch(), isa::nop(), std::min(point.recent.cycles_left - paused, isa::kMaxStall));
+    add_pinned(code, area_.arch(), isa::nop(),
+               std::min(point.recent.cycles_left - paused, isa::kMaxStall));
   }
   if (lower != 0) {
     add_pinned(code, area_.arch(), isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, -lower),
-        isa::kToOtherUnitLatency, ours | point.stack_pointer_scoreboards);
+               isa::kToOtherUnitLatency, ours | point.stack_pointer_scoreboards);
   }
   for (const Spill& spill : window) {
     if (spill.first != at) continue;
+    if (!is_live(spill)) {
+      if (point.flight.busy.contains(spill.reg))
+        add_pinned(code, area_.arch(), isa::nop(), 1, point.busy_scoreboards);
+      continue;
+    }
     const isa::Word word = area_.in_slot(isa::store_to_stack(0, spill.reg), spill.slot);
-    add_pinned(code, area_.arch(), isa::kReadBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency,
-        point.flight.busy.contains(spill.reg) ? point.busy_scoreboards : 0);
+    add_pinned(code, area_.arch(), isa::kReadBarrier.set(word, area_.scoreboard()),
+               isa::kScoreboardLatency,
+               point.flight.busy.contains(spill.reg) ? point.busy_scoreboards : 0);
   }
   add_pinned(code, area_.arch(), isa::nop(), 1, ours);
 }
@@ -212,13 +224,14 @@ void Spiller::reload(std::vector<ir::Instruction>& code, Window window, std::siz
   const unsigned ours = 1U << area_.scoreboard();
   add_pinned(code, area_.arch(), isa::nop(), isa::kToOtherUnitLatency);
   for (const Spill& spill : window) {
-    if (spill.last != at) continue;
+    if (spill.last != at || !is_live(spill)) continue;
     const isa::Word word = area_.in_slot(isa::load_from_stack(spill.reg, 0), spill.slot);
-    add_pinned(code, area_.arch(), isa::kWriteBarrier.set(word, area_.scoreboard()), isa::kScoreboardLatency);
+    add_pinned(code, area_.arch(), isa::kWriteBarrier.set(word, area_.scoreboard()),
+               isa::kScoreboardLatency);
   }
   if (raise == 0) return add_pinned(code, area_.arch(), isa::nop(), 1, ours);
   add_pinned(code, area_.arch(), isa::add_integer(Reg::stack_pointer, Reg::stack_pointer, raise),
-      isa::kToOtherUnitLatency, ours | points_[at].stack_pointer_scoreboards);
+             isa::kToOtherUnitLatency, ours | points_[at].stack_pointer_scoreboards);
 }
 
 /// A window is a run of overlapping spills, for which R1 is lowered once. `end` is its last

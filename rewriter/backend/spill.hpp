@@ -83,6 +83,7 @@ class Spiller {
   };
   using Window = std::span<const Spill>;
 
+  bool is_live(const Spill& spill) const;
   void store(std::vector<ir::Instruction>& code, Window window, std::size_t at, int lower) const;
   void reload(std::vector<ir::Instruction>& code, Window window, std::size_t at, int raise) const;
   void insert_window(Insertions& insertions, Window window, std::size_t end);
