@@ -75,7 +75,8 @@ class Aligner {
                         block.falls_through ? result_.start[block.end] : kNowhere,
                         labels_,
                         address_loads_,
-                        search_};
+                        search_,
+                        result_.start};
     Walk& walk = result_.walks[index];
     FFMAFIX_TRY(walk,
                 search_ == Search::in_order ? walk_alone(plan) : walk_in_context(index, plan));

@@ -27,6 +27,10 @@ bool is_same_instruction(const Versions& versions, const WalkPlan& plan, Index o
   if (kOpcodeAndGuard.get(old.word) != kOpcodeAndGuard.get(now.word) ||
       old.relocation != now.relocation)
     return false;
+  // Where sites may be missing, an inserted call could pass for the one that follows them.
+  if (plan.search == Search::anywhere && old.flow == isa::Flow::call && old.target != kNowhere &&
+      plan.starts[old.target] != kNowhere && plan.starts[old.target] != now.target)
+    return false;
   Word word = now.word;
   if (old.target != kNowhere && old.flow == now.flow) {
     word = isa::with_relative_target(versions.original.arch, word, offset_of(origin),

@@ -21,6 +21,8 @@ struct WalkPlan {
   const std::vector<bool>& labels;  ///< by instruction of the rewrite
   const std::map<Index, Index>& address_loads;
   Search search;
+  /// By instruction of the original: where its block starts in the rewrite, as far as is known.
+  const std::vector<Index>& starts;
 };
 
 /// How the rewrite of one block went.
