@@ -84,7 +84,7 @@ constexpr Model kModels[] = {
     {0x025, kOut | 0x00c,                kOut,              0x002, Op::multiply_wide,   Layout::wide_product},
     {0x026, all_but(0x03e),              0,                 0x036, Op::dot_product,     Layout::product},
     {0x027, kOut | 0x00c,                kOut,              0x002, Op::multiply_wide,   Layout::high_product},
-    {0x028, all_but(0x0c3),              0,                 0x0c0, Op::dmul,            Layout::doubles},
+    {0x028, all_but(0x003),              0,                 0,     Op::dmul,            Layout::doubles},
     {0x029, all_but(0x0cf),              0,                 0x0c0, Op::dadd,            Layout::double_sum},
     {0x02b, all_but(0x00f),              0,                 0,     Op::dfma,            Layout::doubles},
     {0x036, all_but(0),                  0,                 0,     Op::add,             Layout::sum_of_two},    // VIADD

@@ -288,11 +288,10 @@ std::uint32_t dot_product(const Term& term, const Inputs& inputs) {
   return sum;
 }
 
-std::uint64_t double_arithmetic(const Term& term, double a, double b) {
-  if (direction_of(term) == Direction::nearest) return bits_of(term.op == Op::dadd ? a + b : a * b);
-  const Sum exact = term.op == Op::dadd ? exact_sum(a, b, direction_of(term))
-                                        : Sum{a * b, std::fma(a, b, -(a * b))};
-  return bits_of(round_in_direction(exact.nearest, exact.error, direction_of(term)));
+std::uint64_t double_sum(double a, double b, Direction direction) {
+  const auto [sum, error] = exact_sum(a, b, direction);
+  const bool overflows = std::isinf(sum) && std::isfinite(a) && std::isfinite(b);
+  return bits_of(round_in_direction(sum, overflows ? -sum : error, direction));
 }
 
 bool has_only_rounding(const Term& term) { return kRounding.set(term.bits, 0) == 0; }
@@ -393,10 +392,14 @@ void with_operation(const Term& term, Use use) {
     case Op::permute: return use([](Inputs in) { return permute(in[2] << 32 | in[0], in[1]); });
     case Op::dot_product: return use([term](Inputs in) { return dot_product(term, in); });
     case Op::widen: return use([=](Inputs in) { return bits_of(real(in, 0)); });
-    case Op::narrow: return use([=](Inputs in) { return finish_float(term, wide(in, 0)); });
-    case Op::dmul:
+    case Op::narrow:  // a NaN keeps its payload
+      return use([=](Inputs in) {
+        return std::bit_cast<std::uint32_t>(to_float(wide(in, 0), direction_of(term)));
+      });
+    case Op::dmul: return use([=](Inputs in) { return bits_of(wide(in, 0) * wide(in, 1)); });
     case Op::dadd:
-      return use([=](Inputs in) { return double_arithmetic(term, wide(in, 0), wide(in, 1)); });
+      return use(
+          [=](Inputs in) { return double_sum(wide(in, 0), wide(in, 1), direction_of(term)); });
     case Op::dfma:
       return use(
           [=](Inputs in) { return bits_of(std::fma(wide(in, 0), wide(in, 1), wide(in, 2))); });
