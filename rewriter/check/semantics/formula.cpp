@@ -15,27 +15,50 @@ Formula::Formula(const Site& site, std::span<const Value> variables, Depth depth
   if (site.terms[site.guard.value].op != Op::immediate)
     append(site.guard.value, {.op = Op::immediate, .bits = site.guard.negated ? 0U : 1U});
   found_ = add(site.found);
-  const std::uint16_t known = entry_for(site.wanted);
-  wanted_ = known != 0 ? known - 1 : expand(site.wanted);
+  wanted_ = position_of(site.wanted);
+  if (wanted_ == kNoValue) wanted_ = expand(site.wanted);
 }
 
 std::uint16_t& Formula::entry_for(Value value) {
   for (std::size_t i = value;; ++i) {
-    std::uint16_t& entry = table_[i % table_.size()];
-    if (entry == 0 || sources_[entry - 1] == value) return entry;
+    std::uint16_t& entry = by_value_[i % by_value_.size()];
+    if (entry == 0 || met_[entry - 1].value == value) return entry;
   }
 }
 
+Value Formula::position_of(Value value) {
+  const std::uint16_t entry = entry_for(value);
+  return entry == 0 ? kNoValue : met_[entry - 1].position;
+}
+
+/// Equal terms get one position, so a value that is computed twice gives the same key as one that
+/// is shared.
 Value Formula::append(Value source, const Term& term, const std::array<Value, 3>& inputs) {
-  const auto position = Value(size_++);
   const auto signs = [&](unsigned i) {
     return 2U * term.inputs[i].negated + term.inputs[i].absolute;
   };
-  rows_[position] = {term.bits, unsigned(term.op) << 6 | signs(0) << 4 | signs(1) << 2 | signs(2),
-                     inputs[0] << 20 | inputs[1] << 10 | inputs[2]};
-  sources_[position] = source;
+  const std::uint32_t shape = unsigned(term.op) << 6 | signs(0) << 4 | signs(1) << 2 | signs(2),
+                      packed = inputs[0] << 20 | inputs[1] << 10 | inputs[2];
+  auto position = Value(size_);
+  for (std::size_t i = (term.bits * 31 + shape + packed * 0x9e3779b1) * 0x85ebca6b >> 16;
+       term.op != Op::unknown; ++i) {
+    std::uint16_t& entry = by_row_[i % by_row_.size()];
+    if (entry == 0) {
+      entry = std::uint16_t(position + 1);
+      break;
+    }
+    if (const Row& row = rows_[entry - 1];
+        row[2] == packed && row[1] == shape && row[0] == term.bits) {
+      position = entry - 1;
+      break;
+    }
+  }
+  if (position == size_) rows_[size_++] = {term.bits, shape, packed};
   operations_ |= 1ULL << unsigned(term.op);
-  if (std::uint16_t& entry = entry_for(source); entry == 0) entry = std::uint16_t(position + 1);
+  if (std::uint16_t& entry = entry_for(source); entry == 0) {
+    met_[met_count_] = {source, position};
+    entry = ++met_count_;
+  }
   return position;
 }
 
@@ -63,12 +86,12 @@ Value Formula::add(Value value) {
   const Terms& terms = site_.terms;
   for (;;) {
     value = terms.given(site_.guard, value);
-    if (const std::uint16_t entry = entry_for(value); entry != 0) return entry - 1;
+    if (const Value known = position_of(value); known != kNoValue) return known;
     const Term& term = terms[value];
     if (term.op != Op::stand_in && term.op != Op::copy) break;
     if (term.op == Op::stand_in) {
-      const std::uint16_t entry = entry_for(terms.meant(site_.guard, value));
-      if (entry != 0 && entry <= variable_count_) return entry - 1;
+      const Value known = position_of(terms.meant(site_.guard, value));
+      if (known < variable_count_) return known;
     }
     value = term.inputs[term.op == Op::copy ? 0 : 1].value;
   }

@@ -36,6 +36,7 @@ class Formula {
   using Row = std::array<std::uint32_t, 3>;  // a term, packed for the key
 
   std::uint16_t& entry_for(Value value);
+  Value position_of(Value value);
   Value append(Value source, const Term& term, const std::array<Value, 3>& inputs = {});
   Value expand(Value value);
 
@@ -43,8 +44,13 @@ class Formula {
   const Depth depth_;
   const std::size_t variable_count_;
   std::size_t size_ = 0;
-  std::array<Value, kLongest> sources_;              // what each row stands for
-  std::array<std::uint16_t, 2 * kLongest> table_{};  // open hashing: one more than a position
+  struct Met {
+    Value value, position;
+  };
+  std::array<Met, kLongest> met_;
+  std::uint16_t met_count_ = 0;
+  /// Open hashing, into `met_` and `rows_`: one more than an index, or 0.
+  std::array<std::uint16_t, 2 * kLongest> by_value_{}, by_row_{};
   std::array<Row, kLongest> rows_;
   mutable std::vector<Term> list_;  // unpacked on demand, since most formulas only give their key
   std::uint64_t operations_ = 0;

@@ -235,6 +235,29 @@ class SignedFloat {
   std::uint32_t kept_, flipped_;
 };
 
+/// FADD.RP, and FADD.RM as its mirror image, likewise. The error comes from Dekker's two-sum.
+class DirectedSum {
+ public:
+  explicit DirectedSum(const Term& term)
+      : is_mirrored_(direction_of(term) == Direction::down),
+        a_(is_mirrored_ ? !term.inputs[0] : term.inputs[0]),
+        b_(is_mirrored_ ? !term.inputs[1] : term.inputs[1]) {}
+
+  std::uint32_t operator()(const Inputs& in) const {
+    const float a = a_(in[0]), b = b_(in[1]), sum = a + b;
+    const std::uint32_t is_a_larger = -std::uint32_t(std::abs(a) >= std::abs(b));
+    const std::uint32_t falls_short =
+        (is_a_larger & std::uint32_t(b > sum - a)) | (~is_a_larger & std::uint32_t(a > sum - b));
+    const auto bits = std::bit_cast<std::uint32_t>(sum);
+    const std::uint32_t above = bits + (-falls_short & (1 - 2 * (bits >> 31)));
+    return canonical(std::bit_cast<float>(above ^ std::uint32_t{is_mirrored_} << 31));
+  }
+
+ private:
+  bool is_mirrored_;
+  SignedFloat a_, b_;
+};
+
 /// FSETP without flushing, likewise.
 class FloatComparison {
  public:
@@ -324,14 +347,15 @@ void with_operation(const Term& term, Use use) {
       [[fallthrough]];
     case Op::fadd:
       if (is_plain(term)) return use([=](Inputs in) { return canonical(a(in[0]) + b(in[1])); });
+      if (term.op == Op::fadd && has_only_rounding(term) &&
+          direction_of(term) != Direction::toward_zero)
+        return use(DirectedSum(term));
       [[fallthrough]];
     case Op::ffma:
-      if (term.op != Op::fmul && has_only_rounding(term)) {
-        return use([=, is_sum = term.op == Op::fadd, c = SignedFloat(term.inputs[2]),
-                    direction = direction_of(term)](Inputs in) {
-          const double x = a(in[0]), y = b(in[1]);
-          return canonical(to_float(
-              sticky_sum(is_sum ? x : x * y, is_sum ? y : c(in[2]), direction), direction));
+      if (term.op == Op::ffma && is_plain(term)) {
+        return use([=, c = SignedFloat(term.inputs[2])](Inputs in) {
+          return canonical(
+              float(sticky_sum(double{a(in[0])} * b(in[1]), c(in[2]), Direction::nearest)));
         });
       }
       return use([term](Inputs in) { return float_arithmetic(term, in); });
@@ -391,8 +415,10 @@ void with_operation(const Term& term, Use use) {
       });
     case Op::permute: return use([](Inputs in) { return permute(in[2] << 32 | in[0], in[1]); });
     case Op::dot_product: return use([term](Inputs in) { return dot_product(term, in); });
-    case Op::widen: return use([=](Inputs in) { return bits_of(real(in, 0)); });
+    case Op::widen: return use([=](Inputs in) { return bits_of(a(in[0])); });
     case Op::narrow:  // a NaN keeps its payload
+      if (direction_of(term) == Direction::nearest)
+        return use([=](Inputs in) { return std::bit_cast<std::uint32_t>(float(wide(in, 0))); });
       return use([=](Inputs in) {
         return std::bit_cast<std::uint32_t>(to_float(wide(in, 0), direction_of(term)));
       });
