@@ -46,21 +46,21 @@ bool MoveFinder::can_issue(const Step& step, const RegisterSet& unreadable) cons
 
 /// How many more than now the site holds at most, if `first` issues next and the other missing
 /// steps follow in the written order.
-MoveFinder::Growth MoveFinder::growth_after(StepIndex first, const Progress& progress) const {
+Growth MoveFinder::growth_after(StepIndex first, const Progress& progress) const {
   if (progress.missing.size() == 1) {
     const Operation& operation = *graph_.steps[first].operation;
     if (progress.present.empty() && operation.shape != Shape::predicate)
       return {.general = int(width_of(operation))};
   }
   const SiteSteps& site = graph_.sites[graph_.steps[first].site];
-  readers_ = progress.readers;
+  readers_.assign(progress.readers.begin(), progress.readers.end());
   Growth now, most;
   const auto count_of = [&](const Operation& operation) -> int& {
     return operation.shape == Shape::predicate ? now.predicates : now.general;
   };
   const auto issue = [&](StepIndex index) {
     const Step& step = graph_.steps[index];
-    for (const StepIndex source : std::span(step.sources).first(step.operation->operands.size())) {
+    for (const StepIndex source : step.operand_sources()) {
       if (source == kNoStep || --readers_[source - site.begin] != 0) continue;
       const Operation& producer = *graph_.steps[source].operation;
       count_of(producer) -= int(width_of(producer));
@@ -75,15 +75,28 @@ MoveFinder::Growth MoveFinder::growth_after(StepIndex first, const Progress& pro
   return most;
 }
 
+Growth MoveFinder::growth_in_order(const Progress& progress) const {
+  if (!progress.growth) progress.growth = growth_after(progress.missing.front(), progress);
+  return *progress.growth;
+}
+
 /// Whether the site can still go on in the written order after this step.
 bool MoveFinder::leaves_enough(StepIndex index, const Progress& progress,
                                const RegisterSet& free) const {
   if (progress.missing.size() == 1 ||
       (index == progress.missing.front() && graph_.steps[index].site == timeline_.next()))
     return true;
-  const Growth growth = growth_after(index, progress);
-  return growth.general <= int(free.general_count()) &&
-         growth.predicates <= int(predicate_count(free));
+  const Growth room{int(free.general_count()), int(predicate_count(free))};
+  const auto fits = [&](Growth growth) {
+    return growth.general <= room.general && growth.predicates <= room.predicates;
+  };
+  Growth bound = growth_in_order(progress);
+  if (index == progress.missing.front()) return fits(bound);
+  // A step that comes early adds at most its own result.
+  const Operation& operation = *graph_.steps[index].operation;
+  (operation.shape == Shape::predicate ? bound.predicates : bound.general) +=
+      int(width_of(operation));
+  return fits(bound) || fits(growth_after(index, progress));
 }
 
 /// Once an input is overwritten, nothing of the site can be computed again. So only its last step
@@ -115,7 +128,7 @@ RegisterSet MoveFinder::expiring_for(StepIndex index, const Progress& progress,
 
 RegisterSet MoveFinder::dying_operands(StepIndex index, const Progress& progress) const {
   const Step& step = graph_.steps[index];
-  const auto sources = std::span(step.sources).first(step.operation->operands.size());
+  const auto sources = step.operand_sources();
   RegisterSet dying;
   for (const StepIndex source : sources) {
     if (source == kNoStep) continue;
@@ -160,7 +173,10 @@ std::optional<unsigned> MoveFinder::bank_for(StepIndex index) const {
 RegisterSet MoveFinder::slow_path_pairs(std::size_t site) const {
   const unsigned pairs = graph_.sites[site].slow_path_pairs;
   if (pairs == 0) return {};
-  return assign(block_.free_at(site), {.pairs = pairs}).value_or(Assignment{}).all();
+  slow_path_pairs_.resize(graph_.sites.size());
+  std::optional<RegisterSet>& known = slow_path_pairs_[site];
+  if (!known) known = assign(block_.free_at(site), {.pairs = pairs}).value_or(Assignment{}).all();
+  return *known;
 }
 
 Wishes MoveFinder::wishes_for(StepIndex index) const {
@@ -233,7 +249,7 @@ void MoveFinder::reserve_for(std::size_t site, const Progress& progress, Window&
            ? lone_registers(block_.pinned[site], block_.points[site], block_.count, fragment)
            : block_.free_at(site)) -
       values_.held();
-  const Growth growth = growth_after(progress.missing.front(), progress);
+  const Growth growth = growth_in_order(progress);
   if (int(options.general_count()) <= growth.general)
     window.used |= options & RegisterSet::all_general();
   if (growth.predicates != 0 && int(predicate_count(options)) <= growth.predicates)
@@ -256,11 +272,11 @@ std::optional<Move> MoveFinder::later_move(Cycle deadline, bool only_if_idle) {
         (steps.site != nullptr && steps.site->routine != nullptr))
       break;
     if (steps.begin != steps.end) {
-      values_.find_progress(site, progress_);
-      if (site != timeline_.next() && !steps.is_relocated && !progress_.missing.empty()) {
-        if (const auto move = best_move(site, progress_, window, limits)) return move;
+      const Progress& progress = values_.progress_of(site);
+      if (site != timeline_.next() && !steps.is_relocated && !progress.missing.empty()) {
+        if (const auto move = best_move(site, progress, window, limits)) return move;
       }
-      reserve_for(site, progress_, window);
+      reserve_for(site, progress, window);
     }
     timeline_.pass_over(site, window);
   }

@@ -47,14 +47,11 @@ class MoveFinder {
     Cycle latest_idle, latest_due;
   };
 
-  struct Growth {
-    int general = 0, predicates = 0;
-  };
-
   std::optional<Move> best_move(std::size_t site, const Progress& progress, const Window& window,
                                 Limits limits) const;
   bool can_issue(const Step& step, const isa::RegisterSet& unreadable) const;
   Growth growth_after(StepIndex first, const Progress& progress) const;
+  Growth growth_in_order(const Progress& progress) const;
   bool leaves_enough(StepIndex index, const Progress& progress, const isa::RegisterSet& free) const;
   isa::RegisterSet expiring_for(StepIndex index, const Progress& progress, const Window& window,
                                 Cycle time) const;
@@ -68,7 +65,7 @@ class MoveFinder {
   const Steps& graph_;
   const Values& values_;
   const Timeline& timeline_;
-  Progress progress_;
+  mutable std::vector<std::optional<isa::RegisterSet>> slow_path_pairs_;  // by site, once asked for
   mutable std::vector<std::uint16_t> readers_;  // only to spare allocations
 };
 

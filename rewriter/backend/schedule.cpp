@@ -58,11 +58,13 @@ class Scheduler {
   template <class PlaceOf>
   ir::Instruction encode(const Operation& operation, unsigned place, std::size_t user,
                          PlaceOf place_of) const {
-    isa::Word word = rules::with_register(operation.word, *operation.result, register_number(place));
+    isa::Word word =
+        rules::with_register(operation.word, *operation.result, register_number(place));
     for (std::size_t i = 0; i < operation.operands.size(); ++i) {
       const rules::Operand& operand = operation.operands[i];
       if (operand.is_temporary())
-        word = rules::with_register(word, *operand.field, register_number(place_of(i) + operand.place));
+        word = rules::with_register(word, *operand.field,
+                                    register_number(place_of(i) + operand.place));
     }
     // The lanes that the guard leaves out keep the old value of the site's register.
     const ir::Instruction& original = block_.pinned[user];
@@ -98,16 +100,16 @@ class Scheduler {
   /// False if a step finds no register, although other sites have given up theirs.
   bool issue_missing_steps() {
     for (;;) {
-      values_.find_progress(next(), progress_);
-      if (progress_.missing.empty()) return true;
-      std::optional<Move> own = timeline_.may_insert() ? finder_.own_move(progress_) : std::nullopt;
+      const Progress& progress = values_.progress_of(next());
+      if (progress.missing.empty()) return true;
+      std::optional<Move> own = timeline_.may_insert() ? finder_.own_move(progress) : std::nullopt;
       if (!timeline_.has_taken_place() && (!own || own->time >= timeline_.slot())) {
         timeline_.take_place_of_next();
-        own = finder_.own_move(progress_);
+        own = finder_.own_move(progress);
       }
       if (own) {
         make(finder_.later_move(own->time, true).value_or(*own));
-      } else if (!values_.evict_farthest(usable_in_place(), progress_.present, next())) {
+      } else if (!values_.evict_farthest(usable_in_place(), progress.present, next())) {
         return false;
       }
     }
@@ -145,7 +147,8 @@ class Scheduler {
     const RegisterSet taken = RegisterSet::at_place(places_[std::size_t(fragment.slow()->taken)]);
     for (;;) {
       auto registers = assign(free - (values_.held() - taken), slow.demand);
-      if (registers || !values_.evict_farthest(free, progress_.present, next())) return registers;
+      if (registers || !values_.evict_farthest(free, values_.progress_of(next()).present, next()))
+        return registers;
     }
   }
 
@@ -220,7 +223,8 @@ class Scheduler {
     timeline_.take_place_of_next();
     values_.evict(routine.registers.all());
     for (const Fragment::Result& argument : fragment.results())
-      timeline_.insert(encode(fragment, argument, routine.parameter(number(argument.dest))), next());
+      timeline_.insert(encode(fragment, argument, routine.parameter(number(argument.dest))),
+                       next());
     const ir::Label back = code_.continuations.emplace_back(surroundings_.function.new_label());
     insert_with_target(isa::mov(routine.return_address(), isa::Source::immediate(0U)), back);
     insert_with_target(isa::call(), routine.entry);
@@ -238,7 +242,6 @@ class Scheduler {
   Timeline timeline_;
   Values values_;
   MoveFinder finder_;
-  Progress progress_;
   Places places_;  // of the next site
   Code code_;
 };

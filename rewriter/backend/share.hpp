@@ -20,6 +20,10 @@ struct Step {
   std::uint16_t height = 0;
   /// A result or the slow path reads it, so it stays until the site is done.
   bool is_root = false;
+
+  std::span<const StepIndex> operand_sources() const {
+    return std::span(sources).first(operation->operands.size());
+  }
 };
 
 /// The steps of one site, one for each operation of its fragment.

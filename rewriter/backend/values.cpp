@@ -6,28 +6,59 @@ namespace ffmafix::backend {
 
 using isa::RegisterSet;
 
+Values::Values(const Steps& graph)
+    : graph_(graph),
+      places_(graph.steps.size(), kNowhere),
+      progress_(graph.sites.size()),
+      missing_lists_(graph.steps.size()),
+      present_lists_(graph.steps.size()),
+      reader_counts_(graph.steps.size()) {}
+
 RegisterSet Values::registers_of(StepIndex step) const {
   return registers_at(place_of(step), graph_.steps[step].operation->shape);
 }
 
-void Values::find_progress(std::size_t site, Progress& progress) const {
+const Progress& Values::find_progress(std::size_t site) const {
   const auto [begin, end] = std::pair(graph_.sites[site].begin, graph_.sites[site].end);
-  progress.missing.clear();
-  progress.present.clear();
-  progress.readers.assign(end - begin, 0);
+  const std::span readers = std::span(reader_counts_).subspan(begin, end - begin);
+  std::ranges::fill(readers, 0);
+  StepIndex first_missing = end, present = 0;
   for (StepIndex index = end; index-- > begin;) {
     const Step& step = graph_.steps[index];
-    if ((progress.readers[index - begin] += step.is_root ? 1 : 0) == 0) continue;
+    if ((reader_counts_[index] += step.is_root ? 1 : 0) == 0) continue;
     if (is_present(index)) {
-      progress.present.push_back(index);
+      present_lists_[begin + present++] = index;
       continue;
     }
-    progress.missing.push_back(index);
-    for (std::size_t i = 0; i < step.operation->operands.size(); ++i) {
-      if (step.sources[i] != kNoStep) ++progress.readers[step.sources[i] - begin];
+    missing_lists_[--first_missing] = index;
+    for (const StepIndex source : step.operand_sources()) {
+      if (source != kNoStep) ++reader_counts_[source];
     }
   }
-  std::ranges::reverse(progress.missing);
+  return progress_[site].emplace(
+      Progress{std::span(missing_lists_).subspan(first_missing, end - first_missing),
+               std::span(present_lists_).subspan(begin, present), readers});
+}
+
+/// Brings the progress of the site of `use` up to date, which has just got that step's value.
+void Values::note_arrival(StepIndex use) {
+  const Step& step = graph_.steps[use];
+  std::optional<Progress>& progress = progress_[step.site];
+  if (!progress || reader_counts_[use] == 0) return;
+  const auto is_missing = [&](StepIndex source) {
+    return source != kNoStep && !is_present(source);
+  };
+  if (std::ranges::any_of(step.operand_sources(), is_missing)) return progress.reset();
+  const auto remove = [](std::span<StepIndex>& list, StepIndex member) {
+    list = list.first(std::remove(list.begin(), list.end(), member) - list.begin());
+  };
+  remove(progress->missing, use);
+  for (const StepIndex source : step.operand_sources()) {
+    if (source != kNoStep && --reader_counts_[source] == 0) remove(progress->present, source);
+  }
+  progress->present = {progress->present.data(), progress->present.size() + 1};
+  progress->present.back() = use;
+  progress->growth.reset();
 }
 
 void Values::put(StepIndex step, unsigned place) {
@@ -37,6 +68,7 @@ void Values::put(StepIndex step, unsigned place) {
   places_[value] = place;
   present_.push_back(value);
   held_ |= registers_of(step);
+  for (StepIndex use = value; use != kNoStep; use = graph_.steps[use].next_same) note_arrival(use);
 }
 
 void Values::release(StepIndex step) {
@@ -44,6 +76,9 @@ void Values::release(StepIndex step) {
   held_ -= registers_of(step);
   places_[value] = kNowhere;
   std::erase(present_, value);
+  for (StepIndex use = value; use != kNoStep; use = graph_.steps[use].next_same) {
+    if (reader_counts_[use] != 0) progress_[graph_.steps[use].site].reset();
+  }
 }
 
 StepIndex Values::first_use(StepIndex step, std::size_t first_site) const {
@@ -57,8 +92,7 @@ void Values::release_if_unwanted(StepIndex step, std::size_t first_site) {
   for (StepIndex use = first_use(step, first_site); use != kNoStep;
        use = graph_.steps[use].next_same) {
     const std::size_t site = graph_.steps[use].site;
-    find_progress(site, scratch_);
-    if (scratch_.readers[use - graph_.sites[site].begin] != 0) return;
+    if (progress_of(site).readers[use - graph_.sites[site].begin] != 0) return;
   }
   release(step);
 }

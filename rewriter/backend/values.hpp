@@ -4,28 +4,38 @@
 
 namespace ffmafix::backend {
 
+/// A number of registers and one of predicates.
+struct Growth {
+  int general = 0, predicates = 0;
+};
+
 /// What one site still needs, given the values that are in registers.
 struct Progress {
   /// The steps that have yet to issue, in the written order.
-  std::vector<StepIndex> missing;
+  std::span<StepIndex> missing;
   /// The steps whose values are there, and which those or the results read.
-  std::vector<StepIndex> present;
+  std::span<StepIndex> present;
   /// By step of the site: how many read it, and one more for a root.
-  std::vector<std::uint16_t> readers;
+  std::span<std::uint16_t> readers;
+  /// If the missing steps issue in the written order. Kept by the first who asks.
+  mutable std::optional<Growth> growth;
 };
 
 /// Which of a block's values are in which registers. A site's progress follows from that alone, so
 /// a value can be evicted at any time: it is simply missing again.
 class Values {
  public:
-  explicit Values(const Steps& graph) : graph_(graph), places_(graph.steps.size(), kNowhere) {}
+  explicit Values(const Steps& graph);
 
   bool is_present(StepIndex step) const { return place_of(step) != kNowhere; }
   unsigned place_of(StepIndex step) const { return places_[graph_.steps[step].value]; }
   isa::RegisterSet registers_of(StepIndex step) const;
   const isa::RegisterSet& held() const { return held_; }
 
-  void find_progress(std::size_t site, Progress& progress) const;
+  /// Valid until a value is put, released or evicted.
+  const Progress& progress_of(std::size_t site) const {
+    return progress_[site] ? *progress_[site] : find_progress(site);
+  }
 
   void put(StepIndex step, unsigned place);
   /// Frees the register of a value that no site from `first_site` on needs any more.
@@ -38,6 +48,8 @@ class Values {
  private:
   static constexpr std::uint16_t kNowhere = 0xffff;
 
+  const Progress& find_progress(std::size_t site) const;
+  void note_arrival(StepIndex use);
   void release(StepIndex step);
   StepIndex first_use(StepIndex step, std::size_t first_site) const;
 
@@ -45,7 +57,11 @@ class Values {
   std::vector<std::uint16_t> places_;
   std::vector<StepIndex> present_;
   isa::RegisterSet held_;
-  Progress scratch_;
+
+  // Each site's progress is kept until a change concerns it. Its lists lie at its own steps here.
+  mutable std::vector<std::optional<Progress>> progress_;
+  mutable std::vector<StepIndex> missing_lists_, present_lists_;
+  mutable std::vector<std::uint16_t> reader_counts_;
 };
 
 }  // namespace ffmafix::backend
