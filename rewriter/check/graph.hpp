@@ -11,6 +11,7 @@ namespace ffmafix::check {
 using Edges = boost::container::small_vector<Index, 2>;
 
 /// A basic block of the original. Edges are positions in `Graph::blocks`.
+// NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector allocates nothing.
 struct Block {
   Index first = 0, end = 0;
   bool is_entry = false;  ///< of the section or of a subroutine
