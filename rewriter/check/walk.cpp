@@ -301,6 +301,7 @@ class Walker {
     const Code &old = versions_.original, &code = versions_.rewritten;
     for (Index at = thread_.pc + 1; at < std::min(code.size(), thread_.pc + kFarthest); ++at) {
       const Instruction& next = code[at];
+      if (isa::ends_block(next.flow)) break;
       if (!next.effects.reads.contains_place(slot)) continue;
       if (!next.effects.writes.contains_place(slot) || next.effects.reads.general_count() != 1 ||
           isa::kForm.get(next.word) != 1 || Reg(isa::kWideRegister.get(next.word)) != Reg::zero)
