@@ -99,6 +99,11 @@ class ReuseCache {
     return is_fresh;
   }
 
+  /// The instruction that was to use an entry up may be gone.
+  void pass_deleted() {
+    for (Entry& entry : entries_) entry.is_new = true;
+  }
+
  private:
   struct Entry {
     Reg reg = Reg::zero;
@@ -108,14 +113,29 @@ class ReuseCache {
   unsigned filled_ = 0;  // a bit for each
 };
 
+/// We do not model the caches of the other pipes, so a flag must go with the reader that it is for.
+bool flags_for(const Instruction& kept, const Instruction& deleted) {
+  return isa::kReuse.get(kept.word) != 0 && is_quick(kept.effects.unit) &&
+         kept.effects.unit != Unit::fp32 &&
+         ((kept.effects.reads - kept.effects.writes) & deleted.effects.reads).general_count() != 0;
+}
+
 }  // namespace
 
 Status check_control_bits(const Versions& versions, const Trace& trace) {
   constexpr Word kNoControl =
       isa::kReadBarrier.set(isa::kWriteBarrier.set(0, isa::kNoBarrier), isa::kNoBarrier);
   ReuseCache cache;
+  const Step* staying = nullptr;  // the last step that was not inserted
   for (const Step& step : trace) {
     if (step.role >= Step::Role::fork) continue;
+    if (staying != nullptr && step.origin > staying->origin + 1) {
+      cache.pass_deleted();
+      if (flags_for(versions.rewritten[staying->at], versions.original[staying->origin + 1]))
+        return versions.fault(staying->origin, staying->at,
+                              "keeps a reuse flag for a deleted instruction");
+    }
+    if (step.role != Step::Role::inserted) staying = &step;
     const Instruction& now = versions.rewritten[step.at];
     const bool is_kept = step.role == Step::Role::kept;
     Word before =

@@ -77,6 +77,20 @@ TEST(CheckOfRegions, TakesAStepThatLooksLikeADeletedInstructionForAStep) {
       "accepted");
 }
 
+TEST(CheckOfRegions, WantsAReuseFlagGoneWithItsReader) {
+  const auto without_reader = [](const std::string& before, const std::string& after,
+                                 const std::string& reader) {
+    const std::string rest = stall(5) + "MOV R2, R6 ;" + stall(4) + "FMUL R4, R2, R3 ;";
+    return verdict("[B------:R-:W-:-:S02] " + before + stall(2) + reader + rest,
+                   "[B------:R-:W-:-:S04] " + after + rest);
+  };
+  const std::string product = "FMUL R5, R2.reuse, R3 ;", sum = "IADD3 R5, R2.reuse, R3, RZ ;";
+  EXPECT_EQ(without_reader(product, "FMUL R5, R2, R3 ;", "FMUL R9, R2, R8 ;"), "accepted");
+  EXPECT_REFUSED(without_reader(product, product, "FMUL R9, R2, R8 ;"), "reuse cache");
+  EXPECT_EQ(without_reader(sum, "IADD3 R5, R2, R3, RZ ;", "IADD3 R9, R2, R8, RZ ;"), "accepted");
+  EXPECT_REFUSED(without_reader(sum, sum, "IADD3 R9, R2, R8, RZ ;"), "reuse flag for a deleted");
+}
+
 /// R7 = 4 * R2 stands before a loop, whose body has `before_site` and then R4 += R7.
 std::string verdict_on_loop(const std::string& before_site, const std::string& after_site = "") {
   const std::string end = after_site + stall(8) + "STS [RZ], R6 ;" + stall(8) + "@P0 BRA 0x10 ;";
