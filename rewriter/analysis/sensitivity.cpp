@@ -5,6 +5,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include <boost/container/flat_map.hpp>
+
 #include "rewriter/analysis/value_walk.hpp"
 #include "rewriter/isa/encode.hpp"
 
@@ -155,7 +157,8 @@ class Classifier {
     const std::uint64_t operands = expression.hash();
     expression.add(subtracts(site.ffma)).add(reason.empty());
     const ValueId result = values.numbered(expression, [&] { return add_result(site, reason); });
-    verdicts[*instruction.origin] = {reason, id.c, result, operands, site.ffma.c.negate};
+    verdicts.emplace_back(*instruction.origin,
+                          Verdict{reason, id.c, result, operands, site.ffma.c.negate});
     return result;
   }
 
@@ -167,7 +170,7 @@ class Classifier {
   };
 
   Values values;
-  std::map<ir::Origin, Verdict> verdicts;
+  std::vector<std::pair<ir::Origin, Verdict>> verdicts;
   /// Rounded products whose error is recovered. Another FFMA that adds one relies on that too.
   std::set<ValueId> compensated;
 
@@ -229,11 +232,14 @@ std::set<Sum> sums_with_constants(const Values& values) {
   return sums;
 }
 
+using Reasons = boost::container::flat_map<ir::Origin, std::string_view>;
+
 /// The reason of each FFMA that the walk reaches; empty for ordinary arithmetic. Copies of one
 /// computation share it, or one variable would get two values.
-std::map<ir::Origin, std::string_view> classify(const ir::Function& function) {
+Reasons classify(const ir::Function& function) {
   Classifier classifier(function);
   follow_values(function, classifier.values, std::ref(classifier));
+  std::ranges::sort(classifier.verdicts, {}, [](const auto& verdict) { return verdict.first; });
   const std::vector<bool> cancelled = find_cancelled(classifier.values);
   const std::set<Sum> sums = sums_with_constants(classifier.values);
   std::unordered_map<std::uint64_t, std::string_view> by_operands;
@@ -247,7 +253,7 @@ std::map<ir::Origin, std::string_view> classify(const ir::Function& function) {
     if (verdict.reason.empty() && cancelled[verdict.result]) verdict.reason = "cancellation";
     if (!verdict.reason.empty()) by_operands.emplace(verdict.operands, verdict.reason);
   }
-  std::map<ir::Origin, std::string_view> reasons;
+  Reasons reasons;
   for (const auto& [origin, verdict] : classifier.verdicts) {
     const auto copy = by_operands.find(verdict.operands);
     const bool follows_copy = verdict.reason.empty() && copy != by_operands.end();
@@ -259,7 +265,7 @@ std::map<ir::Origin, std::string_view> classify(const ir::Function& function) {
 }  // namespace
 
 Sensitivity find_sensitive_ffmas(const ir::Function& function) {
-  std::map<ir::Origin, std::string_view> reasons;
+  Reasons reasons;
   if (!function.unoptimised) reasons = classify(function);
 
   Sensitivity found;

@@ -1,5 +1,7 @@
 #include "rewriter/backend/layout.hpp"
 
+#include <algorithm>
+
 namespace ffmafix::backend {
 namespace {
 
@@ -9,12 +11,16 @@ std::vector<ir::Block> blocks_of(Code code) {
     blocks.back().instructions = std::move(code.instructions);
     return blocks;
   }
-  for (ir::Instruction& instruction : code.instructions) {
-    const bool ends_block =
-        isa::ends_block(instruction.flow) && blocks.size() <= code.continuations.size();
-    blocks.back().instructions.push_back(std::move(instruction));
-    if (ends_block) blocks.push_back({code.continuations[blocks.size() - 1]});
+  blocks.reserve(code.continuations.size() + 1);
+  auto first = code.instructions.begin();
+  for (const ir::Label label : code.continuations) {
+    const auto last = std::find_if(first, code.instructions.end(),
+                                   [](const auto& each) { return isa::ends_block(each.flow); });
+    assert(last != code.instructions.end());
+    blocks.back().instructions.assign(std::exchange(first, last + 1), last + 1);
+    blocks.push_back({label});
   }
+  blocks.back().instructions.assign(first, code.instructions.end());
   return blocks;
 }
 

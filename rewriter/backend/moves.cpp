@@ -1,6 +1,7 @@
 #include "rewriter/backend/moves.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/target_facts.hpp"
@@ -45,8 +46,8 @@ bool MoveFinder::can_issue(const Step& step, const RegisterSet& unreadable) cons
 }
 
 /// How many more than now the site holds at most, if `first` issues next and the other missing
-/// steps follow in the written order.
-Growth MoveFinder::growth_after(StepIndex first, const Progress& progress) const {
+/// steps follow in the written order. It stops counting beyond `limit`.
+Growth MoveFinder::growth_after(StepIndex first, const Progress& progress, Growth limit) const {
   if (progress.missing.size() == 1) {
     const Operation& operation = *graph_.steps[first].operation;
     if (progress.present.empty() && operation.shape != Shape::predicate)
@@ -70,13 +71,15 @@ Growth MoveFinder::growth_after(StepIndex first, const Progress& progress) const
   };
   issue(first);
   for (const StepIndex index : progress.missing) {
+    if (most.general > limit.general || most.predicates > limit.predicates) break;
     if (index != first) issue(index);
   }
   return most;
 }
 
 Growth MoveFinder::growth_in_order(const Progress& progress) const {
-  if (!progress.growth) progress.growth = growth_after(progress.missing.front(), progress);
+  if (!progress.growth)
+    progress.growth = growth_after(progress.missing.front(), progress, {INT_MAX, INT_MAX});
   return *progress.growth;
 }
 
@@ -96,7 +99,7 @@ bool MoveFinder::leaves_enough(StepIndex index, const Progress& progress,
   const Operation& operation = *graph_.steps[index].operation;
   (operation.shape == Shape::predicate ? bound.predicates : bound.general) +=
       int(width_of(operation));
-  return fits(bound) || fits(growth_after(index, progress));
+  return fits(bound) || fits(growth_after(index, progress, room));
 }
 
 /// Once an input is overwritten, nothing of the site can be computed again. So only its last step

@@ -50,7 +50,7 @@ class MoveFinder {
   std::optional<Move> best_move(std::size_t site, const Progress& progress, const Window& window,
                                 Limits limits) const;
   bool can_issue(const Step& step, const isa::RegisterSet& unreadable) const;
-  Growth growth_after(StepIndex first, const Progress& progress) const;
+  Growth growth_after(StepIndex first, const Progress& progress, Growth limit) const;
   Growth growth_in_order(const Progress& progress) const;
   bool leaves_enough(StepIndex index, const Progress& progress, const isa::RegisterSet& free) const;
   isa::RegisterSet expiring_for(StepIndex index, const Progress& progress, const Window& window,

@@ -38,6 +38,12 @@ class Numbering {
  public:
   Steps run(std::span<const ir::Instruction> block, std::span<const Site* const> sites) {
     graph_.sites.resize(block.size());
+    std::size_t count = 0;
+    for (const Site* site : sites)
+      count +=
+          site != nullptr && site->fragment != nullptr ? site->fragment->operations().size() : 0;
+    graph_.steps.reserve(count);
+    latest_.reserve(count);
     for (std::uint32_t index = 0; index < block.size(); ++index) {
       const Site* site = graph_.sites[index].site = sites[index];
       if (site != nullptr && site->fragment != nullptr && site->routine == nullptr)

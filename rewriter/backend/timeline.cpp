@@ -185,8 +185,8 @@ Cycle Timeline::earliest(const Instruction& instruction, std::size_t user) const
     const Timing& timing = state_.registers[place];
     if (state_.being_written.contains_place(place)) return;
     const bool is_new_guard = place == guard && timing.delay == kNoOriginal;
-    time = std::max(time, is_new_guard ? timing.ready.back()
-                                       : readable_at(place, effects.unit, user));
+    time =
+        std::max(time, is_new_guard ? timing.ready.back() : readable_at(place, effects.unit, user));
   });
   return time;
 }
@@ -197,7 +197,8 @@ void Timeline::pad_until(Cycle time) {
     Cycle reach = state_.start;
     if (!state_.output.empty()) {
       const Instruction& last = state_.output.back();
-      const bool may_yield = state_.issues.back().role == Role::inserted || isa::is_simple(last.effects.unit);
+      const bool may_yield =
+          state_.issues.back().role == Role::inserted || isa::is_simple(last.effects.unit);
       reach = state_.issues.back().time +
               Cycle(may_yield ? isa::kMaxStall
                               : std::max(isa::stall_of(last.word), isa::kLongestStallWithoutYield));
@@ -225,7 +226,8 @@ Cycle Timeline::append(Instruction instruction, Cycle time, Role role) {
   }
   instruction.word = isa::waiting_for(instruction.word, wait);
   pad_until(time);
-  if (role == Role::inserted && !state_.output.empty()) drop_reuse_before_insertion(state_.output.back());
+  if (role == Role::inserted && !state_.output.empty())
+    drop_reuse_before_insertion(state_.output.back());
   state_.pipes.take(effects.unit, time);
   state_.first_free = time + 1;
   state_.issues.push_back({time, role});
@@ -302,8 +304,8 @@ void Timeline::advance(Cycle time) {
 }
 
 void Timeline::issue_next() {
-  const Cycle time = append(pinned_[next_],
-                            std::max(slot(), released_by_new_code(pinned_[next_].effects)), Role::pinned);
+  const Cycle time = append(
+      pinned_[next_], std::max(slot(), released_by_new_code(pinned_[next_].effects)), Role::pinned);
   note_pinned_writes(pinned_[next_], time);
   advance(time);
 }
@@ -366,6 +368,9 @@ std::vector<Instruction> Timeline::side_path(const std::function<void()>& insert
   std::vector<Instruction> output = std::exchange(state_.output, {});
   std::vector<Issue> issues = std::exchange(state_.issues, {});
   State at_branch = state_;
+  constexpr std::size_t kUsualLength = 20;
+  state_.output.reserve(kUsualLength);
+  state_.issues.reserve(kUsualLength);
   state_.start = state_.not_before;
   insert_all();
   std::vector<Instruction> path = with_control_bits(state_.not_before);
@@ -376,9 +381,8 @@ std::vector<Instruction> Timeline::side_path(const std::function<void()>& insert
 }
 
 void Timeline::note_return(const RegisterSet& registers) {
-  registers.for_each_place([&](unsigned place) {
-    state_.registers[place] = {.ready = {}, .delay = kNoOriginal};
-  });
+  registers.for_each_place(
+      [&](unsigned place) { state_.registers[place] = {.ready = {}, .delay = kNoOriginal}; });
 }
 
 std::vector<Instruction> Timeline::finish() {
