@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "wrapper/cli/narrator.hpp"
 #include "wrapper/cli/subcommands.hpp"
 #include "wrapper/cli/supervise.hpp"
 #include "wrapper/preload/exit_status.hpp"
@@ -75,6 +76,12 @@ Status check_preloadable(const fs::path& program) {
   return {};
 }
 
+/// Programs that read our standard error get only warnings. A run within a run is told by that one.
+bool has_listener(const Invocation& invocation) {
+  return !invocation.has("quiet") && ::isatty(STDERR_FILENO) != 0 &&
+         preload::join_tally() == nullptr;
+}
+
 Result<Exit> run(const Invocation& invocation) {
   Settings settings = invocation.settings;
   FFMAFIX_TRY(const preload::LoadSettings load, preload::resolve_load_settings(settings));
@@ -99,9 +106,15 @@ Result<Exit> run(const Invocation& invocation) {
   // It would make the driver ignore rewritten cubins wherever several share a fatbin.
   ::unsetenv("CUDA_FORCE_PTX_JIT");
   preload::begin_run();
-  if (!exits_unseen(program)) return Failure(process::replace_with(invocation.operands));
+  std::optional<Narrator> narrator;
+  if (!program.empty() && has_listener(invocation)) {
+    if (const preload::RunTally* tally = preload::start_tally())
+      narrator.emplace(invocation, *tally);
+  }
+  if (!narrator && !exits_unseen(program))
+    return Failure(process::replace_with(invocation.operands));
   preload::join_runs();
-  FFMAFIX_TRY(const int status, supervise(invocation.operands));
+  FFMAFIX_TRY(const int status, supervise(invocation.operands, narrator ? &*narrator : nullptr));
   return static_cast<Exit>(preload::final_exit_status(status));
 }
 
@@ -111,6 +124,7 @@ Subcommand run_subcommand() {
   return {.name = "run",
           .help = "Run an unmodified program, rewriting its kernels as they load",
           .operands = {{"PROGRAM", "the program and its arguments, after --", Arity::command}},
+          .options = {{"quiet", "", "print only warnings and errors, also on a terminal"}},
           .settings = run_options(),
           .run = run};
 }

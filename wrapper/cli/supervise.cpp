@@ -47,15 +47,21 @@ void close_all_but_standard_error() {
   }
 }
 
-int relay_until_exit(pid_t child, const sigset_t& signals) {
+int relay_until_exit(pid_t child, const sigset_t& signals, Observer* observer) {
+  constexpr std::chrono::milliseconds kInterval(200);
+  const timespec interval{.tv_nsec = std::chrono::nanoseconds(kInterval).count()};
   while (true) {
     siginfo_t signal{};
-    if (::sigwaitinfo(&signals, &signal) < 0) continue;
+    if (::sigtimedwait(&signals, &signal, observer != nullptr ? &interval : nullptr) < 0) {
+      if (observer != nullptr && errno == EAGAIN) observer->after(kInterval);
+      continue;
+    }
     if (is_for_us_alone(signal, child)) ::kill(child, signal.si_signo);
     int status = 0;
     if (signal.si_signo != SIGCHLD || ::waitpid(child, &status, WNOHANG | WUNTRACED) != child) {
       continue;
     }
+    if (observer != nullptr && !WIFSTOPPED(status)) observer->at_end();
     if (WIFEXITED(status)) return WEXITSTATUS(status);
     if (WIFSIGNALED(status)) {
       imitate(WTERMSIG(status));
@@ -77,7 +83,7 @@ bool exits_unseen(const std::filesystem::path& program) {
           std::ranges::count(elf->sections, ".go.buildinfo", &container::ElfSection::name) != 0);
 }
 
-Result<int> supervise(const std::vector<std::string>& words) {
+Result<int> supervise(const std::vector<std::string>& words, Observer* observer) {
   sigset_t all, before;
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, &before);
@@ -87,7 +93,7 @@ Result<int> supervise(const std::vector<std::string>& words) {
   if (child < 0) return fail("cannot start a process: " + std::generic_category().message(errno));
   if (child > 0) {
     close_all_but_standard_error();
-    return relay_until_exit(child, all);
+    return relay_until_exit(child, all, observer);
   }
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != parent) std::raise(SIGKILL);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -12,9 +13,18 @@ namespace ffmafix::cli {
 /// preloaded library can then change its exit status.
 bool exits_unseen(const std::filesystem::path& program);
 
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  /// The child has run for another `interval`.
+  virtual void after(std::chrono::milliseconds interval) = 0;
+  /// The child has exited or was killed.
+  virtual void at_end() = 0;
+};
+
 /// Runs the command as a child that stands in for us: it gets the signals that are sent to us, we
 /// stop and die as it does, and it dies with us. Closes all our descriptors but standard error.
 /// Returns its exit status.
-Result<int> supervise(const std::vector<std::string>& words);
+Result<int> supervise(const std::vector<std::string>& words, Observer* observer = nullptr);
 
 }  // namespace ffmafix::cli

@@ -148,6 +148,7 @@ tl::expected<Substitute, Code> Interceptor::prepare(const LoadRequest& request) 
   // The load itself would fail in the same way, for lack of a context or of cuInit.
   if (!devices && has_driver()) return tl::unexpected(devices.error());
 
+  const AtWork at_work(tally_);
   LoadResult<Substitute> substitute =
       devices ? substitute_for(request, *devices) : tl::unexpected(LoadError(hidden_driver()));
   if (substitute) {
@@ -233,6 +234,7 @@ Result<Translated> Interceptor::translate_cached(const container::Payload& cubin
 }
 
 void Interceptor::report(LoadRecord record, const LoadRequest& request) {
+  if (tally_ != nullptr) tally_->add(record);
   if (!settings_ || settings_->report.empty()) return;
   record.call = request.call;
   record.origin = origin_of(request);

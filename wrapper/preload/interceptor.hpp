@@ -6,6 +6,7 @@
 
 #include "wrapper/preload/load_report.hpp"
 #include "wrapper/preload/options.hpp"
+#include "wrapper/preload/tally.hpp"
 
 namespace ffmafix::preload {
 
@@ -54,6 +55,7 @@ class Interceptor {
   Result<LoadSettings> settings_;
   std::optional<Cache> cache_;
   std::string cache_context_;
+  RunTally* tally_ = join_tally();
 
   /// The translator builds its tables on first use, and a child forked meanwhile would wait for
   /// them for ever.

@@ -2,6 +2,7 @@
 //   devices        holds the architectures, such as "80 86"; the first has the current context
 //   sm_NN.linked   is what its linker returns for that target
 //   linker-fails   if it exists, makes the linker reject what a load would take
+//   linker-waits   while it exists, the linker does not finish
 //   link-options, link-input   get what the linker was given
 //   loaded/        gets a file for each image. Like the real driver under lazy loading, it reads an
 //                  image long after the call: when that is unloaded.
@@ -204,6 +205,7 @@ int cuLinkAddData_v2(Link* /*link*/, int /*type*/, const char* data, std::size_t
 }
 
 int cuLinkComplete(Link* link, const void** cubin, std::size_t* size) {
+  while (access("linker-waits", F_OK) == 0) usleep(10'000);
   link->cubin = contents_of("sm_" + std::to_string(link->target) + ".linked");
   *cubin = link->cubin.data();
   *size = link->cubin.size();
