@@ -31,6 +31,9 @@ check_cxx_compiler_flag(-mstringop-strategy=libcall FFMAFIX_HAS_STRINGOP_STRATEG
 if(FFMAFIX_HAS_STRINGOP_STRATEGY)
   add_compile_options(-mstringop-strategy=libcall)
 endif()
+if(FFMAFIX_STATIC)
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--as-needed)
+endif()
 if(FFMAFIX_SANITIZE)
   add_compile_options(-fsanitize=${FFMAFIX_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

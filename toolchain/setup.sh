@@ -4,6 +4,7 @@
 #   toolchain/setup.sh test    also the test libraries, CUDA 12.9 and the newest CUDA (default)
 #   toolchain/setup.sh lint    as test, and clang-format, clang-tidy, ShellCheck, ruff and mypy
 #   toolchain/setup.sh matrix  as test, and every other toolkit of tests/matrix/run
+#   toolchain/setup.sh package what toolchain/package needs: a compiler and libraries for glibc 2.28
 # Libraries come from apt, as root or through sudo. CUDA comes from conda-forge and NVIDIA's wheels
 # into .toolkits/. What cannot be installed gets a note: the build or the test that needs it says more.
 set -eu
@@ -39,20 +40,26 @@ install_packages() {
     >/dev/null || note "that failed; as root, run: apt-get install$missing"
 }
 
-# install_cuda FOLDER RELEASE PACKAGE...
-install_cuda() {
-  name=$1 release=$2
-  shift 2
+# install_conda FOLDER PACKAGE...
+install_conda() {
+  name=$1
+  shift
   [ ! -d "$toolkits/$name/bin" ] || return 0
   for conda in micromamba mamba conda; do
     have $conda || continue
     note "installing .toolkits/$name"
     rm -rf "${toolkits:?}/$name"
-    $conda create -q -y -p "$toolkits/$name" --override-channels -c conda-forge \
-      "cuda-version=$release" "$@" >/dev/null && return
+    $conda create -q -y -p "$toolkits/$name" --override-channels -c conda-forge "$@" >/dev/null && return
     rm -rf "${toolkits:?}/$name"
   done
   note "going on without .toolkits/$name, which needs micromamba or conda and conda-forge"
+}
+
+# install_cuda FOLDER RELEASE PACKAGE...
+install_cuda() {
+  name=$1 release=$2
+  shift 2
+  install_conda "$name" "cuda-version=$release" "$@"
 }
 
 # install_compiler RELEASE [PACKAGE...]
@@ -123,14 +130,23 @@ install_python_linters() {
   pip_install 'ruff==0.6.*' 'mypy==1.11.*'
 }
 
+install_packaging_tools() {
+  platform=linux-$(uname -m | sed s/x86_64/64/)
+  install_conda portable "gxx_impl_$platform=12" "sysroot_$platform=2.28" zstd-static lz4-c lz4-c-static \
+    xxhash fmt=9 cpp-expected nlohmann_json cli11=2.4 libboost-devel=1.84
+  [ -x "$toolkits/venv/bin/auditwheel" ] || pip_install 'auditwheel==6.*' patchelf
+}
+
 level=${1:-test}
 case $level in
   build) install_packages "$build_packages" ;;
   test | matrix) install_packages "$build_packages $test_packages" ;;
   lint) install_packages "$build_packages $test_packages $lint_packages" && install_python_linters ;;
-  *) note "usage: toolchain/setup.sh [build|test|lint|matrix]" && exit 2 ;;
+  package) install_packages "cmake ninja-build python3 python3-venv" && install_packaging_tools ;;
+  *) note "usage: toolchain/setup.sh [build|test|lint|matrix|package]" && exit 2 ;;
 esac
 
+[ "$level" != package ] || exit 0
 add_cuda_to_path
 if [ "$level" != build ] || ! have nvcc; then install_compiler 12.9 cuda-nvdisasm cuda-cuobjdump; fi
 [ "$level" != build ] || exit 0

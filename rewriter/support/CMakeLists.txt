@@ -1,3 +1,3 @@
-ffmafix_layer(rewriter/support LINKS fmt::fmt tl::expected Threads::Threads)
+ffmafix_layer(rewriter/support LINKS ${FFMAFIX_FMT} tl::expected Threads::Threads)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS FFMAFIX_VERSION="${PROJECT_VERSION}")

@@ -1,37 +1,14 @@
 // The installed product, moved away from where it was installed, builds the sample projects.
-#include "tests/wrapper/nvcc/driver/workspace.hpp"
+#include "tests/toolchain/installed.hpp"
 
 namespace ffmafix::test {
 namespace {
-
-Result<std::filesystem::path> tool(std::string_view name) {
-  if (auto found = find_program(name)) return found;
-  return fail("there is no " + std::string(name), "run toolchain/setup.sh");
-}
 
 Result<std::filesystem::path> oldest_cmake() {
   const std::filesystem::path cmake = repository_path(".toolkits/cmake-3.18/cmake/data/bin/cmake");
   if (std::filesystem::exists(cmake)) return cmake;
   return fail("there is no CMake 3.18", "run toolchain/setup.sh");
 }
-
-class Installed : public Workspace {
- protected:
-  void SetUp() override {
-    Workspace::SetUp();
-    if (IsSkipped() || HasFailure()) return;
-    const std::filesystem::path stock = *environment_["STOCK"];
-    environment_["BUILD"] = build_path("");
-    environment_["PREFIX"] = folder_ / "moved";
-    environment_["SHARE"] = folder_ / "moved/share/ffmafix";
-    environment_["FFMAFIX_NVCC"] = std::nullopt;
-    environment_["PATH"] = join(std::vector<std::string>{folder_ / "moved/bin", stock.parent_path(),
-                                                         process::variable("PATH")},
-                                ":");
-    ASSERT_TRUE(works(R"(cmake --install "$BUILD" --prefix "$PWD/first"; mv first moved
-                         cp -r "$SHARE"/samples/* .)"));
-  }
-};
 
 TEST_F(Installed, CMakeNeedsOnlyTheCompilerAndTheAuditFailsOnAStockLibrary) {
   ASSERT_TRUE(works(R"sh(
@@ -142,17 +119,6 @@ TEST_F(Installed, CcacheServesOnlyObjectsOfTheSameSettingsAndSource) {
     export FFMAFIX_CARD=cmp50hx; compile other.o)sh"));
   EXPECT_EQ(contents("safe.o"), "sm_80");
   EXPECT_EQ(contents("other.o"), "compute_80 sm_80:FFMA");
-}
-
-TEST_F(Installed, BothPackagesHoldAWorkingProduct) {
-  FFMAFIX_NEED(std::ignore, tool("dpkg-shlibdeps"));
-  ASSERT_TRUE(works(R"sh(cpack --config "$BUILD/CPackConfig.cmake" -B packages
-    mkdir tar; tar -xf packages/*.tar.gz -C tar --strip-components=1
-    dpkg-deb -x packages/*.deb deb; dpkg-deb -f packages/*.deb Depends | grep libc6
-    tar/libexec/ffmafix/nvcc -arch=sm_80 -cubin hand.ptx -o tar.cubin
-    deb/usr/libexec/ffmafix/nvcc -arch=sm_80 -cubin hand.ptx -o deb.cubin)sh"));
-  EXPECT_EQ(contents("tar.cubin"), "sm_80");
-  EXPECT_EQ(contents("deb.cubin"), "sm_80");
 }
 
 }  // namespace

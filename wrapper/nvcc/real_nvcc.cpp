@@ -7,6 +7,7 @@
 
 #include "rewriter/support/text.hpp"
 #include "wrapper/nvcc/long_link.hpp"
+#include "wrapper/process/pip_toolkit.hpp"
 
 namespace ffmafix::nvcc {
 namespace fs = std::filesystem;
@@ -17,11 +18,13 @@ constexpr const char* kNestingVariable = "_FFMAFIX_PLANNING";
 constexpr const char* kChooseNvcc =
     "put the toolkit's bin/ on PATH, or name its nvcc with --ffmafix-nvcc=PROGRAM or FFMAFIX_NVCC";
 
-/// Whether a file called nvcc is a link to something that would call nvcc in turn.
+/// Whether a file called nvcc stands for something that would call nvcc in turn. Where our own
+/// installation has a link, our wheel has a script.
 bool is_stand_in(const fs::path& program) {
   std::error_code error;
-  const fs::path name = fs::canonical(program, error).filename();
+  const fs::path real = fs::canonical(program, error), name = real.filename();
   return name == "ffmafix-nvcc" || name == "ccache" || name == "sccache" ||
+         real.native().ends_with("/libexec/ffmafix/nvcc") ||
          fs::equivalent(program, process::own_executable().value_or(""), error);
 }
 
@@ -38,6 +41,9 @@ std::vector<fs::path> candidates(const std::string& chosen) {
     for (fs::path& program : process::find_programs("nvcc", root + "/bin")) {
       found.push_back(std::move(program));
     }
+  }
+  for (fs::path& program : process::find_pip_cuda_programs("nvcc")) {
+    found.push_back(std::move(program));
   }
   return found;
 }

@@ -8,7 +8,7 @@
 namespace ffmafix::nvcc {
 
 /// The setting `nvcc`, else the first nvcc on PATH that is not we or a compiler cache, else the one
-/// under CUDA_HOME or CUDA_PATH.
+/// under CUDA_HOME or CUDA_PATH, else the one that pip installed beside us.
 Result<std::filesystem::path> find_nvcc(const Settings& settings);
 
 struct DryRun {

@@ -1,6 +1,6 @@
 // Distributions ship fmt only as a shared library, which would bring itself and libstdc++ into
 // every process. This file defines the part of it that the rest of the code links against.
-#define FMT_HEADER_ONLY
+#define FMT_HEADER_ONLY 1
 #include <fmt/format.h>
 
 namespace ffmafix::preload {
