@@ -29,6 +29,7 @@ isa::RegisterSet lone_registers(const ir::Instruction& site, const analysis::Poi
                                 unsigned count, const rules::Fragment& fragment);
 
 /// A register for each slot of a Demand.
+// NOLINTNEXTLINE(bugprone-exception-escape): a move of a small vector allocates nothing.
 struct Assignment {
   boost::container::small_vector<std::uint16_t, 16> general, predicates;
 

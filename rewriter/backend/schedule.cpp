@@ -186,7 +186,7 @@ class Scheduler {
   void insert_with_target(isa::Word word, ir::Label target) {
     ir::Instruction instruction = ir::make_instruction(block_.arch, word);
     instruction.target = target;
-    timeline_.insert(std::move(instruction), next());
+    timeline_.insert(instruction, next());
   }
 
   void issue_slow_path(const Fragment& fragment, std::span<const Lifetime> lifetimes,

@@ -8,6 +8,7 @@
 namespace ffmafix::backend {
 
 /// One copy of a fragment that many sites call.
+// NOLINTNEXTLINE(bugprone-exception-escape): as for Assignment.
 struct Routine {
   std::shared_ptr<const rules::Fragment> fragment;
   /// A pair for the return address comes first, and the parameters come last.

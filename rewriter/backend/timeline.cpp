@@ -231,7 +231,7 @@ Cycle Timeline::append(Instruction instruction, Cycle time, Role role) {
   state_.pipes.take(effects.unit, time);
   state_.first_free = time + 1;
   state_.issues.push_back({time, role});
-  state_.output.push_back(std::move(instruction));
+  state_.output.push_back(instruction);
   return time;
 }
 
@@ -251,7 +251,7 @@ void Timeline::insert(Instruction instruction, std::size_t user) {
   if (is_late) instruction.word = isa::kWriteBarrier.set(instruction.word, scoreboard_);
   const auto stall = Cycle(least_stall(instruction));
   const Cycle wanted = earliest(instruction, user);
-  const Cycle time = append(std::move(instruction), wanted, Role::inserted);
+  const Cycle time = append(instruction, wanted, Role::inserted);
   state_.not_before = time + stall;
   state_.pipes_of_new_code.take(effects.unit, time);
   note_new_reads(effects.reads, time);
@@ -326,7 +326,7 @@ void Timeline::replace_next(Instruction result) {
       isa::kReuse.set(isa::kControl.set(result.word, isa::kControl.get(original.word)), 0);
   result.effects.reads.insert(isa::guard_of(original.word).pred);
   result.origin = original.origin;
-  time = append(std::move(result), time, Role::result);
+  time = append(result, time, Role::result);
   note_new_reads(reads, time);
   note_pinned_writes(state_.output.back(), time);
   advance(time + margin_between(unit, original.effects.unit));
