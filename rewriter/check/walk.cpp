@@ -269,7 +269,7 @@ class Walker {
       const auto write = std::ranges::find(writes, slot, &Write::slot);
       if (write == writes.end()) return false;
       const std::optional<Verdict> verdict = judge(*write, found);
-      if (!verdict || (verdict->fidelity == Fidelity::same_bits && is_combined_with_zero(slot)))
+      if (!verdict || (verdict->fidelity == Fidelity::same_bits && awaits_idle_sum(slot)))
         return false;
       results_found_ |= 1U << (write - writes.begin());
       const bool is_last = results_found_ + 1 == 1U << writes.size();
@@ -294,17 +294,26 @@ class Walker {
     return false;
   }
 
-  /// Whether the next use of a value is to add zero to it, or the like, which the original does not
-  /// do. Then that is the result, though the value has the right bits already.
-  bool is_combined_with_zero(Slot slot) const {
+  /// Whether the next use of a value is to add zero to it, or the site's own immediate, which the
+  /// original does not do. Then that is the result, though the value has the right bits already.
+  bool awaits_idle_sum(Slot slot) const {
     constexpr Index kFarthest = 16;
     const Code &old = versions_.original, &code = versions_.rewritten;
     for (Index at = thread_.pc + 1; at < std::min(code.size(), thread_.pc + kFarthest); ++at) {
       const Instruction& next = code[at];
       if (isa::ends_block(next.flow)) break;
       if (!next.effects.reads.contains_place(slot)) continue;
+      const auto operand_of = [](Word word) {
+        return std::pair(isa::kForm.get(word), isa::kWide.get(word));
+      };
+      const bool has_zero =
+          isa::kForm.get(next.word) == 1 && Reg(isa::kWideRegister.get(next.word)) == Reg::zero;
+      // A product of constants may be a NaN, which the addend no longer changes.
+      const bool has_addend = next.effects.opcode == isa::Opcode::fadd &&
+                              isa::kForm.get(next.word) == 2 &&
+                              operand_of(next.word) == operand_of(old[limit_].word);
       if (!next.effects.writes.contains_place(slot) || next.effects.reads.general_count() != 1 ||
-          isa::kForm.get(next.word) != 1 || Reg(isa::kWideRegister.get(next.word)) != Reg::zero)
+          !(has_zero || has_addend))
         return false;
       const auto following = std::span(old.instructions)
                                  .subspan(limit_)
