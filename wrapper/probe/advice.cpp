@@ -1,16 +1,41 @@
 #include "wrapper/probe/advice.hpp"
 
+#include <fmt/core.h>
+
 #include "rewriter/policy/cards.hpp"
+#include "wrapper/probe/kernels.hpp"
 
 namespace ffmafix::probe {
 namespace {
 
 /// A rule has to win by this factor, so that noise on a busy card never turns one on.
 constexpr double kMargin = 1.5;
-/// The exact sequence's common path as a call. Inline it has 31, but costs code and registers.
-constexpr double kInstructionsPerExactFfma = 38;
+/// Those of an exact sequence that use the FP32 pipe. The others run beside them.
+constexpr double kInstructionsPerExactFfma = 20;
 
 }  // namespace
+
+double cost_of_mixed_ffma(const Measurement& measurement) {
+  const double slowdown = measurement.rates[Rule::ffma].replacement / measurement.mixed_rate;
+  return 2 * kPairsPerMixedFfma * (slowdown - 1);
+}
+
+bool has_accurate_mufu(const Measurement& measurement) {
+  return measurement.mufu.reciprocal <= kToleratedMufuErrors.reciprocal &&
+         measurement.mufu.reciprocal_root <= kToleratedMufuErrors.reciprocal_root;
+}
+
+Status check_mufu(const std::vector<Measurement>& measurements) {
+  for (std::size_t device = 0; device < measurements.size(); ++device) {
+    const std::optional<Card> card = advise(measurements[device]);
+    if (!card || !card->rules.has(Rule::ffma) || has_accurate_mufu(measurements[device])) continue;
+    return fail(fmt::format("the MUFU of device {} is too inaccurate: without FFMA, its "
+                            "reciprocals and roots would be wrong",
+                            device),
+                "hide the card with CUDA_VISIBLE_DEVICES, and report the output of ffmafix probe");
+  }
+  return {};
+}
 
 std::optional<Card> advise(const Measurement& measurement) {
   const bool defective = measurement.wrong_results != 0;
@@ -21,9 +46,7 @@ std::optional<Card> advise(const Measurement& measurement) {
     if (rate.replacement / row.replacement_cost > kMargin * rate.original) rules.insert(row.rule);
   }
   if (rules.empty()) return std::nullopt;
-  const Rate& ffma = measurement.rates[Rule::ffma];
-  const double instructions_per_second = 2 * ffma.replacement;
-  const bool exact_is_faster = instructions_per_second / kInstructionsPerExactFfma > ffma.original;
+  const bool exact_is_faster = cost_of_mixed_ffma(measurement) > kInstructionsPerExactFfma;
   return Card{measurement.sm, rules, defective || exact_is_faster ? Mode::safe : Mode::throttled};
 }
 

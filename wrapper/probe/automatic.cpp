@@ -55,7 +55,8 @@ class Memory {
 
   Result<std::vector<Measurement>> measure() const {
     FFMAFIX_TRY(std::vector<Measurement> measurements, measure_cards());
-    if (lock_) write_file(folder_ / kFile, as_bytes(heading_ + card_setting(measurements)));
+    const std::string answer = check_mufu(measurements) ? card_setting(measurements) : "";
+    if (lock_) write_file(folder_ / kFile, as_bytes(heading_ + answer));
     return measurements;
   }
 
@@ -75,6 +76,7 @@ Result<Settings> with_measured_cards(Settings settings) {
   std::string cards = memory.recall();
   if (!parse_cards(cards)) {
     FFMAFIX_TRY(const std::vector<Measurement> measurements, memory.measure());
+    FFMAFIX_CHECK(check_mufu(measurements));
     cards = card_setting(measurements);
   }
   settings["card"] = {cards};

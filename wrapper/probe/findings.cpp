@@ -45,6 +45,14 @@ std::string row_of(std::size_t device, const Measurement& card) {
                      is_measured(card) ? results : "", printable(card.name));
 }
 
+std::string details_of(std::size_t device, const Measurement& card) {
+  if (!is_measured(card)) return "";
+  return fmt::format(
+      "device {}: among other work an FFMA costs {:.1f} instructions; MUFU.RCP is within {:.3f} "
+      "ulp, MUFU.RSQ within {:.3f}\n",
+      device, cost_of_mixed_ffma(card), card.mufu.reciprocal, card.mufu.reciprocal_root);
+}
+
 std::string verdict_on(const Measurement& measurement) {
   if (!is_measured(measurement)) return "not measured: ffmafix serves sm_70 and later";
   const std::optional<Card> card = advise(measurement);
@@ -65,6 +73,7 @@ Json device_json(std::size_t device, const Measurement& measurement) {
                {"rates", nullptr},
                {"ffma_checked", is_measured(measurement) ? kCheckedResults : 0},
                {"ffma_wrong", measurement.wrong_results},
+               {"mufu", nullptr},
                {"rules", Json::array()},
                {"mode", nullptr}};
   if (is_measured(measurement)) {
@@ -72,6 +81,10 @@ Json device_json(std::size_t device, const Measurement& measurement) {
       json["rates"][std::string(row.original.name)] = measurement.rates[row.rule].original;
       json["rates"][std::string(row.replacement.name)] = measurement.rates[row.rule].replacement;
     }
+    json["rates"]["mixed"] = measurement.mixed_rate;
+    json["mufu"] = {{"rcp_ulp", measurement.mufu.reciprocal},
+                    {"rsq_ulp", measurement.mufu.reciprocal_root},
+                    {"accurate", has_accurate_mufu(measurement)}};
   }
   if (const std::optional<Card> card = advise(measurement)) {
     json["rules"] = names_of(card->rules);
@@ -90,9 +103,12 @@ std::string to_text(const std::vector<Measurement>& measurements) {
   std::string verdicts;
   for (std::size_t device = 0; device < measurements.size(); ++device) {
     table += row_of(device, measurements[device]);
+    verdicts += details_of(device, measurements[device]);
     verdicts += fmt::format("device {}: {}\n", device, verdict_on(measurements[device]));
   }
-  if (const std::string setting = card_setting(measurements); setting != kNoCard) {
+  if (const Status usable = check_mufu(measurements); !usable) {
+    verdicts += '\n' + describe(usable.error()) + '\n';
+  } else if (const std::string setting = card_setting(measurements); setting != kNoCard) {
     verdicts += fmt::format(
         "\nTo build: ffmafix-nvcc --ffmafix-card={0}\nTo run:   ffmafix run --card {0}\n", setting);
   }

@@ -38,6 +38,17 @@ constexpr std::string_view kCheck = R"(
 }}
 )";
 
+constexpr std::string_view kMufu = R"(
+.visible .entry {name}(.param .u64 data, .param .b32 first) {{{prologue}
+  ld.param.b32 %a, [first];
+  add.u32 %a, %a, %index;
+  {operation}.approx.ftz.f32 %a, %a;
+  mad.wide.u32 %data, %index, 4, %data;
+  st.global.b32 [%data], %a;
+  ret;
+}}
+)";
+
 constexpr std::string_view kRate = R"(
 .visible .entry {name}(.param .u64 data, .param .u32 rounds, .param .b32 a, .param .b32 b) {{{prologue}
   .reg .b32 %x<{chains}>, %left;
@@ -70,12 +81,28 @@ std::string over_chains(std::string_view text, unsigned count) {
   return lines;
 }
 
+std::string rate_kernel(const std::string& name, const std::string& round) {
+  return fmt::format(
+      kRate, fmt::arg("name", name), fmt::arg("prologue", kPrologue), fmt::arg("chains", kChains),
+      fmt::arg("start", over_chains("add.u32 X, %index, N;", kChains)), fmt::arg("round", round),
+      fmt::arg("fold", over_chains("xor.b32 %c, %c, X;", kChains)));
+}
+
 std::string rate_kernel(const Benchmark& benchmark) {
-  return fmt::format(kRate, fmt::arg("name", kernel_of(benchmark)), fmt::arg("prologue", kPrologue),
-                     fmt::arg("chains", kChains),
-                     fmt::arg("start", over_chains("add.u32 X, %index, N;", kChains)),
-                     fmt::arg("round", over_chains(benchmark.ptx, kOperationsPerRound)),
-                     fmt::arg("fold", over_chains("xor.b32 %c, %c, X;", kChains)));
+  return rate_kernel(kernel_of(benchmark), over_chains(benchmark.ptx, kOperationsPerRound));
+}
+
+std::string mixed_kernel() {
+  const RuleRow& row = all_rules()[std::size_t(Rule::ffma)];
+  const std::string group =
+      over_chains(row.replacement.ptx, kPairsPerMixedFfma) + over_chains(row.original.ptx, 1);
+  return rate_kernel(kMixedKernel,
+                     join(std::vector(kOperationsPerRound / kPairsPerMixedFfma, group), ""));
+}
+
+std::string mufu_kernel(const char* name, const char* operation) {
+  return fmt::format(kMufu, fmt::arg("name", name), fmt::arg("prologue", kPrologue),
+                     fmt::arg("operation", operation));
 }
 
 }  // namespace
@@ -87,7 +114,8 @@ std::string kernels_ptx() {
   ptx += fmt::format(kCheck, fmt::arg("name", kCheckKernel), fmt::arg("prologue", kPrologue));
   for (const RuleRow& row : all_rules())
     ptx += rate_kernel(row.original) + rate_kernel(row.replacement);
-  return ptx;
+  return ptx + mixed_kernel() + mufu_kernel(kReciprocalKernel, "rcp") +
+         mufu_kernel(kReciprocalRootKernel, "rsqrt");
 }
 
 }  // namespace ffmafix::probe

@@ -24,12 +24,11 @@ constexpr std::uint32_t kMostRounds = 1 << 20;
 constexpr int kPasses = 3;
 
 /// Times runs of growing length until one is long enough. `rounds` keeps that length.
-Result<double> rate_of(const Session& session, const Benchmark& benchmark, unsigned blocks,
+Result<double> rate_of(const Session& session, const std::string& kernel, unsigned blocks,
                        std::uint32_t& rounds) {
   // x * 0.5 + 1 settles at 2, far from the edges of the range.
   const auto a = std::bit_cast<std::uint32_t>(0.5F);
   const auto b = std::bit_cast<std::uint32_t>(1.0F);
-  const std::string kernel = kernel_of(benchmark);
   for (;; rounds *= 2) {
     const auto start = std::chrono::steady_clock::now();
     FFMAFIX_CHECK(session.run(kernel.c_str(), blocks, kThreads, {rounds, a, b}));
@@ -41,23 +40,23 @@ Result<double> rate_of(const Session& session, const Benchmark& benchmark, unsig
 }
 
 /// The best of several passes over all kernels, so that rising clocks favour none of them.
-Result<Rates> measure_rates(const Session& session, const Device& device) {
+Status measure_rates(const Session& session, const Device& device, Measurement& best) {
   const unsigned blocks = device.multiprocessors * kBlocksPerMultiprocessor;
-  std::map<const Benchmark*, std::uint32_t> rounds;
-  const auto improve = [&](double& best_rate, const Benchmark& benchmark) -> Status {
-    std::uint32_t& length = rounds.try_emplace(&benchmark, 1).first->second;
-    FFMAFIX_TRY(const double rate, rate_of(session, benchmark, blocks, length));
+  std::map<std::string, std::uint32_t> rounds;
+  const auto improve = [&](double& best_rate, const std::string& kernel) -> Status {
+    std::uint32_t& length = rounds.try_emplace(kernel, 1).first->second;
+    FFMAFIX_TRY(const double rate, rate_of(session, kernel, blocks, length));
     best_rate = std::max(best_rate, rate);
     return {};
   };
-  Rates best;
   for (int pass = 0; pass < kPasses; ++pass) {
     for (const RuleRow& row : all_rules()) {
-      FFMAFIX_CHECK(improve(best[row.rule].original, row.original));
-      FFMAFIX_CHECK(improve(best[row.rule].replacement, row.replacement));
+      FFMAFIX_CHECK(improve(best.rates[row.rule].original, kernel_of(row.original)));
+      FFMAFIX_CHECK(improve(best.rates[row.rule].replacement, kernel_of(row.replacement)));
     }
+    FFMAFIX_CHECK(improve(best.mixed_rate, kMixedKernel));
   }
-  return best;
+  return {};
 }
 
 /// In turn: any bits, values of like size, and sums that cancel to the product's rounding error.
@@ -93,6 +92,24 @@ Result<std::size_t> count_wrong_results(const Session& session, const std::vecto
   return wrong;
 }
 
+/// In ulp, over every float from 1 up to `end`, whose true results must lie in (1/2, 1].
+template <class Truth>
+Result<double> worst_error(const Session& session, const char* kernel, float end, Truth truth) {
+  constexpr double kUlp = 0x1p-24;
+  std::vector<float> results(kCheckedResults);
+  double worst = 0;
+  for (auto bits = std::bit_cast<std::uint32_t>(1.0F); std::bit_cast<float>(bits) < end;) {
+    FFMAFIX_CHECK(session.run(kernel, kCheckedResults / kThreads, kThreads, {bits}));
+    FFMAFIX_CHECK(session.download(results));
+    for (const float result : results) {
+      const double error = std::abs(result - truth(double{std::bit_cast<float>(bits++)})) / kUlp;
+      // JSON has no number for an error that is not finite.
+      worst = std::max(worst, std::isfinite(error) ? error : 1 / kUlp);
+    }
+  }
+  return worst;
+}
+
 Result<Measurement> measure(const Driver& driver, const Device& device,
                             const std::vector<float>& triples) {
   Measurement measurement{device.name, device.sm};
@@ -101,9 +118,14 @@ Result<Measurement> measure(const Driver& driver, const Device& device,
       triples.size(), device.multiprocessors * kBlocksPerMultiprocessor * kThreads);
   FFMAFIX_TRY(const Session session,
               Session::open(driver, device, kernels_ptx(), floats * sizeof(float)));
-  FFMAFIX_TRY(measurement.rates, measure_rates(session, device));
+  FFMAFIX_CHECK(measure_rates(session, device, measurement));
   // After the rates, while the card is at its full clock.
   FFMAFIX_TRY(measurement.wrong_results, count_wrong_results(session, triples));
+  FFMAFIX_TRY(measurement.mufu.reciprocal,
+              worst_error(session, kReciprocalKernel, 2, [](double x) { return 1 / x; }));
+  FFMAFIX_TRY(
+      measurement.mufu.reciprocal_root,
+      worst_error(session, kReciprocalRootKernel, 4, [](double x) { return 1 / std::sqrt(x); }));
   return measurement;
 }
 

@@ -24,6 +24,13 @@ constexpr Rates rates(Rate ffma, Rate dp4a) {
 /// As fractions of the card's full rate. A pair of FMUL and FADD runs at half of it at best.
 constexpr Rates kHealthy = rates({1, 0.5}, {1, 1});
 
+/// A card whose FFMA lets other work pass, or else holds it up.
+Measurement measured(const std::string& name, unsigned sm, const Rates& all, bool overlaps = true) {
+  const double ffma = 1 / all[Rule::ffma].original;
+  const double pairs = kPairsPerMixedFfma / all[Rule::ffma].replacement;
+  return {name, sm, all, 0, kPairsPerMixedFfma / (overlaps ? std::max(ffma, pairs) : ffma + pairs)};
+}
+
 struct ReportedCard {
   std::string_view profile;
   unsigned sm;
@@ -43,12 +50,12 @@ TEST(Advice, OwnersRatesGiveEachProfileAndAnUnlockGivesNothing) {
   ASSERT_EQ(std::size(kReported), kCardProfiles.size());
   for (const auto& [profile, sm, locked] : kReported) {
     const std::string name(profile);
-    EXPECT_EQ(card_setting({{"NVIDIA Graphics Device", sm, locked}}),
+    EXPECT_EQ(card_setting({measured("NVIDIA Graphics Device", sm, locked)}),
               text_of(test::must(parse_cards(profile))))
         << profile;
-    EXPECT_EQ(card_setting({{name, sm, kHealthy}}), "none") << profile;
+    EXPECT_EQ(card_setting({measured(name, sm, kHealthy)}), "none") << profile;
   }
-  EXPECT_EQ(card_setting({{"CMP 100-210", 70, kHealthy}}), "none");
+  EXPECT_EQ(card_setting({measured("CMP 100-210", 70, kHealthy)}), "none");
 }
 
 TEST(Advice, AWrongResultRulesFfmaOutAtAnySpeed) {
@@ -57,14 +64,28 @@ TEST(Advice, AWrongResultRulesFfmaOutAtAnySpeed) {
 }
 
 TEST(Advice, FfmaSlowerThanTheExactSequenceIsNotKept) {
-  EXPECT_EQ(card_setting({{"", 80, rates({1 / 128.0, 0.5}, {1, 1})}}), "sm_80:ffma:safe");
+  EXPECT_EQ(card_setting({measured("", 80, rates({1 / 128.0, 0.5}, {1, 1}))}), "sm_80:ffma:safe");
+}
+
+TEST(Advice, FfmaThatHoldsUpOtherWorkIsNotKept) {
+  EXPECT_EQ(card_setting({measured("", 80, kReported[0].locked, false)}), "sm_80:ffma+dp4a:safe");
+}
+
+TEST(Advice, APoorMufuMattersOnlyWithTheRuleFfma) {
+  for (const auto& [profile, sm, locked] : kReported) {
+    Measurement card = measured("", sm, locked);
+    card.mufu = kToleratedMufuErrors;
+    EXPECT_TRUE(check_mufu({card})) << profile;
+    card.mufu.reciprocal_root += 0.01;
+    EXPECT_EQ(check_mufu({card}).has_value(), !advise(card)->rules.has(Rule::ffma)) << profile;
+  }
 }
 
 TEST(Findings, NameEachDeviceAndOneSettingForTheRig) {
-  const std::vector<Measurement> rig = {{"CMP 50HX", 75, kReported[1].locked},
-                                        {"V100 \xff", 70, kHealthy},
+  const std::vector<Measurement> rig = {measured("CMP 50HX", 75, kReported[1].locked),
+                                        measured("V100 \xff", 70, kHealthy),
                                         {"P100", 60},
-                                        {"new", 120, kHealthy, 5}};
+                                        {"new", 120, kHealthy, 5, 0.5}};
   const std::string text = to_text(rig);
   for (const char* line :
        {"device 0: this card needs --rules ffma,dp4a --mode throttled, like cmp50hx\n",
@@ -93,6 +114,18 @@ TEST(Probe, FindsOneWrongBitInAMillionResults) {
   EXPECT_EQ(finished.code, 0) << finished.err;
   EXPECT_TRUE(contains(finished.out, R"("ffma_wrong": 1,)")) << finished.out;
   EXPECT_TRUE(contains(finished.out, R"("mode": "safe")"));
+  EXPECT_TRUE(contains(finished.out, R"("accurate": true)"));
+}
+
+TEST(Probe, FindsOnePoorReciprocalAndOffersNoSetting) {
+  const process::Finished finished = with_defective_card(R"(
+    export POOR_MUFU=1
+    ffmafix probe
+    ffmafix-nvcc --ffmafix-card=auto --ffmafix-nvcc=true --ffmafix-version)");
+  EXPECT_NE(finished.code, 0);
+  EXPECT_TRUE(contains(finished.out, "the MUFU of device 0 is too inaccurate")) << finished.out;
+  EXPECT_FALSE(contains(finished.out, "To run")) << finished.out;
+  EXPECT_TRUE(contains(finished.err, "the MUFU of device 0 is too inaccurate")) << finished.err;
 }
 
 TEST(Probe, SaysPlainlyThatThereIsNoCard) {
@@ -127,6 +160,10 @@ TEST(Kernels, EachRepeatsOnlyItsOwnInstruction) {
   EXPECT_EQ(count("rate_fmul_fadd", "FADD"), kOperationsPerRound);
   EXPECT_EQ(count("rate_dp4a", "IDP.4A"), kOperationsPerRound);
   EXPECT_EQ(count("rate_dp2a", "IDP.2A"), kOperationsPerRound);
+  EXPECT_EQ(count(kMixedKernel, "FMUL"), kOperationsPerRound);
+  EXPECT_EQ(count(kMixedKernel, "FFMA"), kOperationsPerRound / kPairsPerMixedFfma);
+  EXPECT_EQ(count(kReciprocalKernel, "MUFU.RCP"), 1U);
+  EXPECT_EQ(count(kReciprocalRootKernel, "MUFU.RSQ"), 1U);
   EXPECT_EQ(count(kCheckKernel, "FFMA"), 1U);
 }
 

@@ -1,6 +1,9 @@
 // Stands in for libcuda.so.1 with one sm_70 card, whose FFMA gets one result wrong by one bit. It
-// computes only the probe's check; the rate kernels return at once.
+// computes only the probe's checks; the rate kernels return at once. With POOR_MUFU set, one
+// reciprocal is too small by 2 ulp.
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +14,15 @@ constexpr int kNoDevice = 100;
 constexpr int kMajor = 75;
 constexpr int kMinor = 76;
 constexpr unsigned kWrongThread = 1000;
+
+void run_mufu(bool takes_root, float* results, std::uint32_t first, unsigned threads) {
+  for (unsigned thread = 0; thread < threads; ++thread) {
+    const double x = std::bit_cast<float>(first + thread);
+    results[thread] = float(1 / (takes_root ? std::sqrt(x) : x));
+  }
+  if (!takes_root && std::bit_cast<float>(first) == 1.5F && std::getenv("POOR_MUFU") != nullptr)
+    results[kWrongThread] -= 0x1p-23F;
+}
 
 }  // namespace
 
@@ -65,6 +77,10 @@ int cuModuleGetFunction(const char** function, void* /*module*/, const char* nam
 int cuLaunchKernel(const char* function, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
                    unsigned threads, unsigned /*y*/, unsigned /*z*/, unsigned /*shared*/,
                    void* /*stream*/, void** parameters, void** /*extras*/) {
+  if (std::strncmp(function, "mufu_", 5) == 0) {
+    run_mufu(std::strcmp(function, "mufu_rsqrt") == 0, *static_cast<float**>(parameters[0]),
+             *static_cast<std::uint32_t*>(parameters[1]), blocks * threads);
+  }
   if (std::strcmp(function, "check_ffma") != 0) return 0;
   float* triple = *static_cast<float**>(parameters[0]);
   for (unsigned thread = 0; thread < blocks * threads; ++thread, triple += 3) {
