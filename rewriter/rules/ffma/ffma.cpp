@@ -4,6 +4,7 @@
 
 #include "rewriter/rules/ffma/exact.hpp"
 #include "rewriter/rules/ffma/split.hpp"
+#include "rewriter/rules/ffma/throttle.hpp"
 
 namespace ffmafix::rules {
 namespace {
@@ -41,6 +42,16 @@ void call_exact_routine(Fragment& f, const ir::Instruction& ffma, Routines& rout
   f.call(dest_of(ffma), routine, {f.copy_float(fma.a), f.copy_float(fma.b), f.copy_float(fma.c)});
 }
 
+bool has_short_form(const Fma& fma) {
+  return fma.c.plain() == zero() && fma.b.is_reg() && !fma.mode.flushes();
+}
+
+void give_in_place(Fragment& f, const ir::Instruction& ffma) {
+  const Fma fma = fma_of(ffma);
+  f.give(dest_of(ffma),
+         has_short_form(fma) ? fused_with_zero(f, fma) : fused(f, fma, guard_of(ffma)));
+}
+
 void add_exact_sequences(Plan& plan, std::span<const ir::Instruction* const> ffmas) {
   const std::vector<bool> looped =
       ffmas.size() > kMostInPlace ? find_looped(plan.function) : std::vector<bool>();
@@ -51,14 +62,12 @@ void add_exact_sequences(Plan& plan, std::span<const ir::Instruction* const> ffm
       std::size_t(std::ranges::count_if(ffmas, is_looped)) <= kMostInPlaceInLoops;
   Routines routines;
   for (const ir::Instruction* ffma : ffmas) {
-    const Fma fma = fma_of(*ffma);
     Fragment f(plan.function.arch);
-    if (fma.c.plain() == zero() && fma.b.is_reg() && !fma.mode.flushes()) {
-      f.give(dest_of(*ffma), fused_with_zero(f, fma));
-    } else if (ffmas.size() > kMostInPlace && !(loops_fit && is_looped(ffma))) {
-      call_exact_routine(f, *ffma, routines);
+    if (has_short_form(fma_of(*ffma)) || ffmas.size() <= kMostInPlace ||
+        (loops_fit && is_looped(ffma))) {
+      give_in_place(f, *ffma);
     } else {
-      f.give(dest_of(*ffma), fused(f, fma, guard_of(*ffma)));
+      call_exact_routine(f, *ffma, routines);
     }
     plan.add({*ffma->origin, std::move(f)});
   }
@@ -66,6 +75,23 @@ void add_exact_sequences(Plan& plan, std::span<const ir::Instruction* const> ffm
 
 bool needs_one_rounding(const Plan& plan, ir::Origin origin) {
   return plan.mode == Mode::exact || (plan.mode != Mode::split && plan.sensitive.contains(origin));
+}
+
+/// Adds to `exact` the FFMAs left in `block` that would hold up a throttled card.
+void add_slower_if_kept(const Plan& plan, const ir::Block& block,
+                        std::vector<const ir::Instruction*>& exact) {
+  std::optional<ThrottledBlock> costs;
+  for (const ir::Instruction& ffma : block.instructions) {
+    if (!isa::is_ffma(ffma.word) || plan.covering(*ffma.origin) != nullptr) continue;
+    // An earlier rewrite's choice stands. A slow path seldom runs, while its registers and its code
+    // always count, and its extreme operands would send an exact sequence through FP64.
+    const std::string_view reason = plan.sensitive.at(*ffma.origin);
+    if (reason == "kept-before" || reason == "slow-path") continue;
+    if (!costs) costs.emplace(plan, block);
+    Fragment f(plan.function.arch);
+    give_in_place(f, ffma);
+    if (!costs->keeps_rather_than(f)) exact.push_back(&ffma);
+  }
 }
 
 }  // namespace
@@ -86,6 +112,7 @@ void replace_ffmas(Plan& plan) {
         exact.push_back(&ffma);
       }
     }
+    if (plan.mode == Mode::throttled) add_slower_if_kept(plan, block, exact);
   }
   add_exact_sequences(plan, exact);
 }

@@ -29,7 +29,7 @@ struct Estimate {
 using Estimates = std::map<std::string, Estimate>;
 
 /// For each kernel that has a loop.
-Estimates estimate(ByteView bytes) {
+Estimates estimate(ByteView bytes, const Throttles& throttles = {}) {
   cubin::Cubin file = must(cubin::read(bytes));
   const auto arch = isa::arch_of(must(cubin::target_of(file)).sm);
   if (!arch) throw std::runtime_error("only sm_70 to sm_90 are modelled");
@@ -43,7 +43,7 @@ Estimates estimate(ByteView bytes) {
         residency_of(function, std::min(kThreads, function.resources.max_threads));
     const auto ffmas =
         std::ranges::count_if(trip, [](const auto* step) { return isa::is_ffma(step->word); });
-    estimates[function.name] = {cycles_per_trip(*arch, trip, residency), trip.size(),
+    estimates[function.name] = {cycles_per_trip(*arch, trip, residency, throttles), trip.size(),
                                 std::size_t(ffmas), residency.warps};
   }
   return estimates;
@@ -102,6 +102,41 @@ bool model_every_architecture() {
   return within_bounds;
 }
 
+/// False if `throttled` is slower than `safe` anywhere.
+bool model_card(const ModelledCard& card) {
+  const Toolkit toolkit = must(default_toolkit());
+  const std::string target = fmt::format("sm_{}", isa::sm_number(card.arch));
+  fmt::print("\n{}, CUDA {}: modelled cycles for a trip, and the FFMAs in it\n", card.name,
+             toolkit.release);
+  fmt::print("{:<22}{:>14}{:>14}{:>14}{:>14}{:>9}{:>11}\n", "kernel", "stock", "-fmad=false",
+             "safe", "throttled", "speed-up", "over safe");
+  bool is_never_slower = true;
+  for (const Source& source : {read_source(repository_path(kWorkloadSource))}) {
+    const Bytes stock = must(compile_cubin(toolkit, source, {target}));
+    const Bytes unfused = must(compile_cubin(toolkit, source, {target, {"-fmad=false"}}));
+    std::vector<Estimates> versions;
+    for (const Bytes& cubin :
+         {stock, unfused, rewritten(stock, Mode::safe), rewritten(stock, Mode::throttled)})
+      versions.push_back(estimate(cubin, card.throttles));
+    for (const auto& [kernel, throttled] : versions[3]) {
+      fmt::print("{:<22}", kernel);
+      for (const Estimates& version : versions)
+        fmt::print("{:>9.0f}{:>5}", version.at(kernel).cycles, version.at(kernel).ffmas);
+      const double over_safe = throttled.cycles / versions[2].at(kernel).cycles;
+      fmt::print("{:>9.2f}{:>11.3f}\n", versions[1].at(kernel).cycles / throttled.cycles,
+                 over_safe);
+      is_never_slower = is_never_slower && over_safe <= 1;
+    }
+  }
+  return is_never_slower;
+}
+
+bool model_all() {
+  bool within_bounds = model_every_architecture();
+  for (const ModelledCard& card : {kCmp170hx, kCmp50hx}) within_bounds &= model_card(card);
+  return within_bounds;
+}
+
 void model_cubin(const char* path) {
   const Bytes stock = must(read_file(path));
   const Estimates safe = estimate(rewritten(stock, Mode::safe));
@@ -120,7 +155,7 @@ void model_cubin(const char* path) {
 }  // namespace ffmafix::test
 
 int main(int argc, char** argv) try {
-  if (argc == 1) return ffmafix::test::model_every_architecture() ? 0 : 1;
+  if (argc == 1) return ffmafix::test::model_all() ? 0 : 1;
   std::for_each(argv + 1, argv + argc, ffmafix::test::model_cubin);
   return 0;
 } catch (const std::exception& error) {

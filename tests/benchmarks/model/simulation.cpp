@@ -44,6 +44,21 @@ struct Cost {
   unsigned latency = kSpecialLatency;
 };
 
+enum class Timer : std::uint8_t { ffma, dp4a, fp64, none };
+constexpr std::size_t kTimers = std::size_t(Timer::none) + 1;
+
+struct Throttle {
+  Timer timer = Timer::none;
+  unsigned interval = 0;
+};
+
+Throttle throttle_of(const ir::Instruction& instruction, const Throttles& throttles) {
+  if (isa::is_ffma(instruction.word)) return {Timer::ffma, throttles.ffma};
+  if (isa::is_dp4a(instruction.word)) return {Timer::dp4a, throttles.dp4a};
+  if (instruction.effects.unit == Unit::fp64) return {Timer::fp64, throttles.fp64};
+  return {};
+}
+
 bool accesses_memory(std::string_view mnemonic) {
   return std::ranges::any_of(std::array{"LD", "ST", "ATOM", "RED", "SHFL", "TEX", "TLD"},
                              [&](const char* start) { return mnemonic.starts_with(start); });
@@ -84,9 +99,10 @@ std::array<Reg, kSlots> sources_by_slot(const ir::Instruction& instruction) {
 
 /// An instruction, decoded once for all its runs.
 struct Step {
-  Step(Arch arch, const ir::Instruction& instruction)
+  Step(Arch arch, const ir::Instruction& instruction, const Throttles& throttles)
       : word(instruction.word),
         cost(cost_of(arch, instruction.effects)),
+        throttle(throttle_of(instruction, throttles)),
         sources(sources_by_slot(instruction)),
         waits(isa::kWaitMask.get(word)),
         is_queued(instruction.effects.unit == Unit::variable),
@@ -94,6 +110,7 @@ struct Step {
 
   isa::Word word;
   Cost cost;
+  Throttle throttle;
   std::array<Reg, kSlots> sources;
   unsigned waits;
   bool is_queued, is_barrier;
@@ -144,7 +161,8 @@ class Partition {
     }
     const Step& step = steps_[warp.next];
     const Cycle lead = step.is_queued ? kQueueDepth * step.cost.interval : 0;
-    return std::max({now_, warp.ready, pipe_free_[std::size_t(step.cost.pipe)] - lead});
+    return std::max({now_, warp.ready, pipe_free_[std::size_t(step.cost.pipe)] - lead,
+                     timer_free_[std::size_t(step.throttle.timer)]});
   }
 
   /// Takes the sources from the reuse cache or the banks. A conflict holds up every warp.
@@ -168,6 +186,7 @@ class Partition {
     Cycle& pipe_free = pipe_free_[std::size_t(step.cost.pipe)];
     const Cycle start = std::max(pipe_free, now_);
     pipe_free = start + step.cost.interval;
+    timer_free_[std::size_t(step.throttle.timer)] = now_ + step.throttle.interval;
     const auto hold = [&](isa::Field field, Cycle until) {
       Cycle& scoreboard = warp.scoreboards[field.get(step.word)];
       scoreboard = std::max(scoreboard, until);
@@ -193,6 +212,7 @@ class Partition {
   std::size_t current_ = 0;
   bool yields_ = false;
   std::array<Cycle, kPipes> pipe_free_{};
+  std::array<Cycle, kTimers> timer_free_{};
   std::array<Cycle, kBanks> bank_free_{};
   std::array<std::array<std::optional<CachedRegister>, kBanks>, kSlots> reuse_cache_{};
 };
@@ -206,10 +226,11 @@ Residency residency_of(const ir::Function& function, unsigned threads) {
   return {std::max(block, warps - warps % block), block};
 }
 
-double cycles_per_trip(Arch arch, const Trip& trip, Residency residency) {
+double cycles_per_trip(Arch arch, const Trip& trip, Residency residency,
+                       const Throttles& throttles) {
   assert(!trip.empty());
   std::vector<Step> steps;
-  for (const ir::Instruction* instruction : trip) steps.emplace_back(arch, *instruction);
+  for (const ir::Instruction* instruction : trip) steps.emplace_back(arch, *instruction, throttles);
   Partition partition(std::move(steps), residency);
   const auto run = [&](std::size_t rounds) {
     Cycle end = 0;

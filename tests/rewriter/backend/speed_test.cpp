@@ -18,12 +18,13 @@ std::string repeated(unsigned times, std::string_view text) {
 }
 
 /// Rounded cycles for a run of straight code, repeated without a branch.
-long modelled(Arch arch, const std::string& text, Residency residency = {}) {
+long modelled(Arch arch, const std::string& text, Residency residency = {},
+              const Throttles& throttles = {}) {
   const ir::Function function = must(lift_sass(text, {.arch = arch}));
   Trip trip;
   for (const ir::Instruction& instruction : function.blocks.front().instructions)
     trip.push_back(&instruction);
-  return std::lround(cycles_per_trip(arch, trip, residency));
+  return std::lround(cycles_per_trip(arch, trip, residency, throttles));
 }
 
 TEST(CycleModel, OtherWarpsFillAStallUntilThePipeIsFull) {
@@ -31,6 +32,17 @@ TEST(CycleModel, OtherWarpsFillAStallUntilThePipeIsFull) {
   EXPECT_EQ(modelled(Arch::sm_90, chain), 4);
   EXPECT_EQ(modelled(Arch::sm_90, chain, {.warps = 8}), 1);
   EXPECT_EQ(modelled(Arch::sm_80, chain, {.warps = 8}), 2);
+}
+
+TEST(CycleModel, AThrottleSpacesOutItsOwnInstructionAndLetsOthersPass) {
+  const auto with_sums = [](unsigned sums) {
+    const std::string text = "[B------:R-:W-:Y:S04] FFMA R0, R0, R3, R5;" +
+                             repeated(sums, "[B------:R-:W-:Y:S02] FADD R2, R4, R3;");
+    return modelled(Arch::sm_80, text, {.warps = 8}, kCmp170hx.throttles);
+  };
+  EXPECT_EQ(with_sums(0), 64);
+  EXPECT_NEAR(with_sums(24), 64, 1);
+  EXPECT_NEAR(with_sums(63), 128, 2);
 }
 
 TEST(CycleModel, TwoSourcesInOneBankHalveAFullRatePipeUnlessOneIsReused) {
