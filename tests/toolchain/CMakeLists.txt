@@ -1,5 +1,5 @@
 ffmafix_test(toolchain LABEL toolkit LINKS ffmafix_rewriter_report ffmafix_test_support)
-add_dependencies(toolchain_test ffmafix ffmafix-nvcc)
+add_dependencies(toolchain_test ffmafix ffmafix-nvcc defective_driver)
 if(NOT FFMAFIX_SANITIZE)
   add_dependencies(toolchain_test load_client)
 endif()

@@ -1,6 +1,6 @@
 // Stands in for libcuda.so.1 with one sm_70 card, whose FFMA gets one result wrong by one bit. It
 // computes only the probe's checks; the rate kernels return at once. With POOR_MUFU set, one
-// reciprocal is too small by 2 ulp.
+// reciprocal is too small by 2 ulp. STAND_IN_MAJOR=8 makes the card sm_80.
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -46,7 +46,10 @@ int cuDeviceGetName(char* name, int size, int /*device*/) {
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
-  *value = attribute == kMajor ? 7 : attribute == kMinor ? 0 : 2;
+  const char* major = std::getenv("STAND_IN_MAJOR");
+  *value = attribute == kMajor   ? std::atoi(major != nullptr ? major : "7")
+           : attribute == kMinor ? 0
+                                 : 2;
   return 0;
 }
 
