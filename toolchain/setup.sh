@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs what is missing, and says nothing if nothing is.
 #   toolchain/setup.sh build   what ffmafix and the samples need
-#   toolchain/setup.sh test    also the test libraries, CUDA 12.9 and the newest CUDA (default)
+#   toolchain/setup.sh test    also the test libraries, two provers, CUDA 12.9 and the newest CUDA (default)
 #   toolchain/setup.sh lint    as test, and clang-format, clang-tidy, ShellCheck, ruff and mypy
 #   toolchain/setup.sh matrix  as test, and every other toolkit of tests/matrix/run
 #   toolchain/setup.sh package what toolchain/package needs: a compiler and libraries for glibc 2.28
@@ -14,7 +14,7 @@ toolkits=$PWD/.toolkits
 
 build_packages="g++ cmake make libfmt-dev libexpected-dev nlohmann-json3-dev libcli11-dev
   libboost-dev libzstd-dev liblz4-dev libxxhash-dev"
-test_packages="libgtest-dev libgmock-dev librapidcheck-dev libmpfr-dev libbenchmark-dev
+test_packages="libgtest-dev libgmock-dev librapidcheck-dev libmpfr-dev libbenchmark-dev gappa
   ninja-build meson ccache python3 python3-venv"
 lint_packages="git clang-format-14 clang-tidy-14 shellcheck"
 
@@ -124,6 +124,12 @@ install_oldest_cmake() {
     note "going on without .toolkits/cmake-3.18, which needs pip and PyPI"
 }
 
+install_bitwuzla() {
+  ! "$toolkits/venv/bin/python" -c 'import bitwuzla' 2>/dev/null || return 0
+  note "installing Bitwuzla into .toolkits/venv"
+  pip_install 'bitwuzla==0.9.*' || note "going on without Bitwuzla, which needs pip and PyPI"
+}
+
 install_python_linters() {
   [ ! -x "$toolkits/venv/bin/mypy" ] || return 0
   note "installing ruff and mypy into .toolkits/venv"
@@ -153,4 +159,5 @@ if [ "$level" != build ] || ! have nvcc; then install_compiler 12.9 cuda-nvdisas
 if have nvcc; then install_matching_tools "$(command -v nvcc)"; fi
 install_newest_toolkit
 install_oldest_cmake
+install_bitwuzla
 if [ "$level" = matrix ]; then install_rest_of_matrix; fi

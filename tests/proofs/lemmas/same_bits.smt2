@@ -1,0 +1,1 @@
+(define-fun claim () Bool (= result.bits original.bits))
