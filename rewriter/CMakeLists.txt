@@ -8,4 +8,5 @@ ffmafix_layer(rewriter
        rewriter/analysis
        rewriter/backend
        rewriter/policy
-       rewriter/rules)
+       rewriter/rules
+       rewriter/rules/idioms)

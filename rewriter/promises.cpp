@@ -3,6 +3,8 @@
 #include "rewriter/backend/marks.hpp"
 #include "rewriter/cubin/target.hpp"
 #include "rewriter/ir/lift.hpp"
+#include "rewriter/rules/idioms/forms.hpp"
+#include "rewriter/rules/idioms/recognise.hpp"
 #include "rewriter/rules/registry.hpp"
 
 namespace ffmafix {
@@ -10,10 +12,7 @@ namespace {
 
 bool spares_sensitive(Mode mode) { return mode == Mode::safe || mode == Mode::throttled; }
 
-}  // namespace
-
-analysis::Sensitivity sensitive_ffmas_of(const ir::Function& function) {
-  if (!backend::has_kept_ffmas_mark(function)) return analysis::find_sensitive_ffmas(function);
+analysis::Sensitivity kept_before(const ir::Function& function) {
   analysis::Sensitivity sensitive;
   for (const ir::Block& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
@@ -23,16 +22,51 @@ analysis::Sensitivity sensitive_ffmas_of(const ir::Function& function) {
   return sensitive;
 }
 
-check::Promise promise_of(Mode mode, const analysis::Sensitivity& sensitive) {
+std::vector<ir::Origin> instructions_of(std::span<const rules::Region> idioms) {
+  std::vector<ir::Origin> origins;
+  for (const rules::Region& idiom : idioms) {
+    origins.push_back(*idiom.site->origin);
+    origins.insert(origins.end(), idiom.deleted.begin(), idiom.deleted.end());
+  }
+  std::ranges::sort(origins);
+  return origins;
+}
+
+}  // namespace
+
+FfmaNeeds needs_of(const ir::Function& function, Mode mode,
+                   std::span<const std::uint32_t> written) {
+  if (backend::has_kept_ffmas_mark(function))
+    return {mode == Mode::exact ? analysis::Sensitivity{} : kept_before(function)};
+  FfmaNeeds needs{.idioms = rules::recognise_idioms(function, mode)};
+  if (mode == Mode::exact) return needs;
+  std::erase_if(needs.idioms, [&](const rules::Region& idiom) {
+    return !keeps_bits(idiom.form) &&
+           std::ranges::count(written, ir::input_offset(*idiom.site->origin)) != 0;
+  });
+  // Mode split only needs them for the mark of its loss.
+  needs.sensitive = analysis::find_sensitive_ffmas(function, instructions_of(needs.idioms));
+  for (const rules::Region& idiom : needs.idioms) {
+    if (rules::fidelity_of(idiom.form) == rules::Fidelity::rounded_twice)
+      needs.sensitive.erase(*idiom.site->origin);
+  }
+  return needs;
+}
+
+check::Promise promise_of(Mode mode, const FfmaNeeds& needs) {
   check::Promise promise{.leaves_none = mode != Mode::throttled,
                          .keeps_all_bits = mode == Mode::exact};
   if (!spares_sensitive(mode)) return promise;
-  for (const auto& [origin, reason] : sensitive)
+  for (const auto& [origin, reason] : needs.sensitive)
     promise.sensitive.insert(promise.sensitive.end(), ir::input_offset(origin));
+  for (const rules::Region& idiom : needs.idioms) {
+    if (rules::fidelity_of(idiom.form) == rules::Fidelity::bounded)
+      promise.approximable.insert(ir::input_offset(*idiom.site->origin));
+  }
   return promise;
 }
 
-Result<check::Promises> promises_of(Mode mode, ByteView cubin) {
+Result<check::Promises> promises_of(std::optional<Mode> mode, ByteView cubin) {
   FFMAFIX_TRY(cubin::Cubin file, cubin::read(cubin));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   check::Promises promises;
@@ -42,13 +76,17 @@ Result<check::Promises> promises_of(Mode mode, ByteView cubin) {
   for (const auto& [index, code] : module.code) {
     const cubin::Section& section = module.file.sections[index];
     if (count_by_rule(section.data)[Rule::ffma] == 0) continue;
-    analysis::Sensitivity sensitive;
-    if (spares_sensitive(mode)) {
-      const Result<ir::Function> function = ir::lift(module, code);
-      if (!function) return in_kernel(function.error(), cubin::function_name(section));
-      sensitive = sensitive_ffmas_of(*function);
+    if (mode == Mode::exact) {
+      promises[index] = promise_of(*mode, {});
+      continue;
     }
-    promises[index] = promise_of(mode, sensitive);
+    const Result<ir::Function> function = ir::lift(module, code);
+    const bool needs_analysis = mode && spares_sensitive(*mode);
+    if (!function && needs_analysis) return in_kernel(function.error(), cubin::function_name(section));
+    check::Promise& promise = promises[index];
+    if (function) promise = promise_of(Mode::safe, needs_of(*function, Mode::safe));
+    promise.leaves_none = mode && mode != Mode::throttled;
+    if (!needs_analysis) promise.sensitive.clear();
   }
   return promises;
 }

@@ -10,6 +10,7 @@
 #include "rewriter/ir/install.hpp"
 #include "rewriter/ir/lift.hpp"
 #include "rewriter/promises.hpp"
+#include "rewriter/rules/idioms/forms.hpp"
 #include "rewriter/support/parallel.hpp"
 #include "rewriter/written_fmas.hpp"
 
@@ -46,8 +47,6 @@ Loss report_ffmas(const rules::Plan& plan, KernelReport& report) {
       if (!isa::is_ffma(instruction.word)) continue;
       const ir::Origin origin = *instruction.origin;
       const bool is_sensitive = plan.sensitive.contains(origin);
-      if (is_sensitive && spares_sensitive)
-        report.sensitive.push_back({ir::input_offset(origin), plan.sensitive.at(origin)});
       const rules::Replacement* replacement = plan.covering(origin);
       if (replacement == nullptr) continue;
       const rules::Fidelity fidelity = replacement->fidelity;
@@ -62,19 +61,31 @@ Loss report_ffmas(const rules::Plan& plan, KernelReport& report) {
   return loss;
 }
 
-/// The FFMAs that need their single rounding. Mode split only needs them for the mark of its loss.
-analysis::Sensitivity find_sensitive(const ir::Function& function, const Job& job,
-                                     KernelReport& report) {
-  if (!job.rules.has(Rule::ffma) || job.mode == Mode::exact) return {};
-  analysis::Sensitivity sensitive = sensitive_ffmas_of(function);
-  if (job.mode != Mode::split) add_written_fmas(function, *job.written, sensitive, report);
-  return sensitive;
+/// While the plan holds the idioms alone.
+void report_sensitive(const rules::Plan& plan, KernelReport& report) {
+  if (plan.mode == Mode::split) return;
+  for (const auto& [origin, reason] : plan.sensitive)
+    report.sensitive.push_back(
+        {ir::input_offset(origin), reason, plan.covering(origin) != nullptr});
+}
+
+FfmaNeeds find_needs(const ir::Function& function, const Job& job, KernelReport& report) {
+  if (!job.rules.has(Rule::ffma)) return {};
+  if (job.mode == Mode::exact || job.mode == Mode::split) return needs_of(function, job.mode);
+  const auto written = job.written->offsets.find(function.name);
+  if (written == job.written->offsets.end()) return needs_of(function, job.mode);
+  FfmaNeeds needs = needs_of(function, job.mode, written->second);
+  add_written_fmas(function, *job.written, needs.sensitive, report);
+  return needs;
 }
 
 /// Lets each rule plan, and the back end apply that. Returns whether the function has changed.
 Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
-  rules::Plan plan(function, job.mode, find_sensitive(function, job, report));
-  if (job.rules.has(Rule::ffma)) job.promise = promise_of(job.mode, plan.sensitive);
+  FfmaNeeds needs = find_needs(function, job, report);
+  if (job.rules.has(Rule::ffma)) job.promise = promise_of(job.mode, needs);
+  rules::Plan plan(function, job.mode, std::move(needs.sensitive));
+  rules::replace_idioms(plan, needs.idioms);
+  report_sensitive(plan, report);
   for (const RuleRow& row : all_rules()) {
     if (job.rules.has(row.rule) && report.found[row.rule] != 0) row.replace(plan);
   }

@@ -201,12 +201,12 @@ class Classifier {
 
 /// The values that lead to a difference of two approximations of related quantities. Near a zero of
 /// the difference their last bits decide the result, as in lgammaf and ynf.
-std::vector<bool> find_cancelled(const Values& values) {
+std::vector<bool> find_cancelled(const Values& values, const std::set<ValueId>& in_idioms) {
   std::vector<bool> cancelled(values.size());
   for (ValueId id = values.size(); id-- > 0;) {
     const Value& value = values[id];
     bool cancels = false;
-    if (value.subtracts && value.approximate) {
+    if (value.subtracts && value.approximate && !in_idioms.contains(id)) {
       const Value left = combined(values[value.operands[0]], values[value.operands[1]]);
       const Value& right = values[value.operands[2]];
       cancels = left.after_ffma && right.after_ffma && (left.may_use & right.may_use).any();
@@ -236,11 +236,15 @@ using Reasons = boost::container::flat_map<ir::Origin, std::string_view>;
 
 /// The reason of each FFMA that the walk reaches; empty for ordinary arithmetic. Copies of one
 /// computation share it, or one variable would get two values.
-Reasons classify(const ir::Function& function) {
+Reasons classify(const ir::Function& function, std::span<const ir::Origin> in_idioms) {
   Classifier classifier(function);
   follow_values(function, classifier.values, std::ref(classifier));
   std::ranges::sort(classifier.verdicts, {}, [](const auto& verdict) { return verdict.first; });
-  const std::vector<bool> cancelled = find_cancelled(classifier.values);
+  std::set<ValueId> idiom_values;
+  for (const auto& [origin, verdict] : classifier.verdicts) {
+    if (std::ranges::binary_search(in_idioms, origin)) idiom_values.insert(verdict.result);
+  }
+  const std::vector<bool> cancelled = find_cancelled(classifier.values, idiom_values);
   const std::set<Sum> sums = sums_with_constants(classifier.values);
   std::unordered_map<std::uint64_t, std::string_view> by_operands;
   for (auto& [origin, verdict] : classifier.verdicts) {
@@ -264,9 +268,10 @@ Reasons classify(const ir::Function& function) {
 
 }  // namespace
 
-Sensitivity find_sensitive_ffmas(const ir::Function& function) {
+Sensitivity find_sensitive_ffmas(const ir::Function& function,
+                                 std::span<const ir::Origin> in_idioms) {
   Reasons reasons;
-  if (!function.unoptimised) reasons = classify(function);
+  if (!function.unoptimised) reasons = classify(function, in_idioms);
 
   Sensitivity found;
   bool in_runtime_routine = is_runtime_routine(function.name);

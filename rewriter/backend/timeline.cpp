@@ -329,7 +329,10 @@ void Timeline::replace_next(Instruction result) {
   time = append(result, time, Role::result);
   note_new_reads(reads, time);
   note_pinned_writes(state_.output.back(), time);
-  advance(time + margin_between(unit, original.effects.unit));
+  const Cycle margin = margin_between(unit, original.effects.unit);
+  original.effects.writes.for_each_place(
+      [&](unsigned place) { state_.registers[place].delay += margin; });
+  advance(time + margin);
 }
 
 void Timeline::delete_next() {

@@ -108,7 +108,13 @@ class Aligner {
 
   Result<Walk> walk_in_context(Index index, const WalkPlan& plan) {
     Machine machine = carried_->enter(index);
-    FFMAFIX_TRY(Walk walk, walk_block(context_, plan, (*history_)[index], machine));
+    // Most blocks lack no instruction, and then a later one cannot be mistaken for the next.
+    WalkPlan first_try = plan;
+    if (search_ == Search::past_deleted) first_try.search = Search::in_order;
+    Result<Walk> found = walk_block(context_, first_try, (*history_)[index], machine);
+    if (!found && search_ == Search::past_deleted)
+      found = walk_block(context_, plan, (*history_)[index], machine);
+    FFMAFIX_TRY(Walk walk, std::move(found));
     std::vector<Index> stale;
     FFMAFIX_CHECK(carried_->leave(index, walk.trace, machine, stale));
     for (const Index block : stale) pending_.push(block);

@@ -105,6 +105,9 @@ Result<Alignment> check_rewrite(const Code& original, const Graph& graph, const 
   const bool is_in_order = in_order.has_value();
   in_order = std::move(in_order).and_then(check_rest);
   if (in_order) return in_order;
+  // The cheap forms need to know what came before their block, and may delete FFMAs.
+  Result<Alignment> in_context = align(context, claims, Search::past_deleted).and_then(check_rest);
+  if (in_context) return in_context;
   Result<Alignment> anywhere = align(context, claims, Search::anywhere);
   const bool says_more = !is_in_order && (anywhere || context.has_met_region);
   anywhere = std::move(anywhere).and_then(check_rest);

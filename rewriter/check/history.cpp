@@ -2,10 +2,48 @@
 
 #include <algorithm>
 
+#include "rewriter/isa/latency.hpp"
+
 namespace ffmafix::check {
 
 using isa::Flow;
 using isa::RegisterSet;
+
+namespace {
+
+/// Guards count, since the slow paths of division set their temporaries under opposite ones, or
+/// under that of the jump that follows.
+CallEffects effects_of_block(const Code& code, const Block& block, RegisterSet& lost_on_jump) {
+  constexpr std::uint64_t kOpposite = 8;
+  CallEffects own{.survivors = RegisterSet::everything()};
+  std::map<std::uint64_t, RegisterSet> lost_if;  // by guard
+  const auto lost_under = [&](std::uint64_t guard) {
+    const auto found = lost_if.find(guard);
+    return found == lost_if.end() ? RegisterSet{} : found->second;
+  };
+  for (Index i = block.first; i < block.end; ++i) {
+    const isa::Effects& effects = code[i].effects;
+    const std::uint64_t guard = kWholeGuard.get(code[i].word);
+    const bool is_lane_wise = isa::is_simple(effects.unit);
+    own.reads |= (is_lane_wise ? effects.reads - lost_under(guard) : effects.reads) & own.survivors;
+    own.writes |= effects.writes;
+    if (isa::is_unguarded(code[i].word)) {
+      own.survivors -= effects.kills();
+    } else if (const RegisterSet lost = effects.kills() & RegisterSet::all_general();
+               !lost.empty()) {
+      own.survivors -= lost & lost_under(guard ^ kOpposite);
+      lost_if[guard] |= lost;
+    }
+    std::erase_if(lost_if, [&](const auto& entry) {
+      return effects.writes.contains(isa::Pred(entry.first % kOpposite));
+    });
+  }
+  const Instruction& last = code[block.end - 1];
+  if (last.flow == Flow::jump) lost_on_jump = lost_under(kWholeGuard.get(last.word));
+  return own;
+}
+
+}  // namespace
 
 History::History(const Code& code, const Graph& graph, const std::map<Index, Index>& address_loads,
                  Terms& terms)
@@ -100,16 +138,9 @@ CallEffects History::call_of(Index index) const {
 void History::summarise_routines() {
   own_.resize(graph_.blocks.size());
   to_return_.resize(graph_.blocks.size());
-  for (const Index index : order_) {
-    CallEffects& own = own_[index];
-    own.survivors = RegisterSet::everything();
-    for (Index i = graph_.blocks[index].first; i < graph_.blocks[index].end; ++i) {
-      const isa::Effects& effects = code_[i].effects;
-      own.reads |= effects.reads & own.survivors;
-      own.writes |= effects.writes;
-      if (isa::is_unguarded(code_[i].word)) own.survivors -= effects.kills();
-    }
-  }
+  std::vector<RegisterSet> lost_on_jump(graph_.blocks.size());
+  for (const Index index : order_)
+    own_[index] = effects_of_block(code_, graph_.blocks[index], lost_on_jump[index]);
   for (bool changed = true; std::exchange(changed, false);) {
     for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
       const Block& block = graph_.blocks[*index];
@@ -117,9 +148,10 @@ void History::summarise_routines() {
       CallEffects rest{block.live_outside};
       if (isa::is_return(last.flow)) rest.survivors = RegisterSet::everything();
       for (const Index next : block.successors) {
-        rest.reads |= to_return_[next].reads;
+        const RegisterSet lost = next == *index + 1 ? RegisterSet{} : lost_on_jump[*index];
+        rest.reads |= to_return_[next].reads - lost;
         rest.writes |= to_return_[next].writes;
-        rest.survivors |= to_return_[next].survivors;
+        rest.survivors |= to_return_[next].survivors - lost;
       }
       const auto after = [&](const CallEffects& first) {
         rest = {first.reads | (rest.reads & first.survivors), first.writes | rest.writes,

@@ -14,11 +14,14 @@ struct Promise {
   bool keeps_all_bits = false;
   /// Otherwise, the offsets of those that may not be split.
   std::set<std::uint32_t> sensitive;
+  /// Those whose results may be bounded: they belong to a library function that tolerates it.
+  std::set<std::uint32_t> approximable;
 
   /// The least that may be kept of the result of the instruction at `offset`.
   Fidelity allows(std::uint32_t offset) const {
     if (keeps_all_bits) return Fidelity::same_bits;
-    return sensitive.contains(offset) ? Fidelity::bounded : Fidelity::rounded_twice;
+    if (!sensitive.contains(offset)) return Fidelity::rounded_twice;
+    return approximable.contains(offset) ? Fidelity::bounded : Fidelity::same_bits;
   }
 };
 

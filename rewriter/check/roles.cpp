@@ -142,12 +142,16 @@ Status assign_roles(const Versions& versions, const Block& block, std::span<cons
         versions.original[origin].effects.opcode == isa::Opcode::nop)
       return fail_at(offset_of(origin), "the rewrite never comes to this instruction");
   }
+  attribute_inserted_steps(block, trace);
+  return {};
+}
+
+void attribute_inserted_steps(const Block& block, Trace& trace) {
   Index next = block.end;
   for (auto step = trace.rbegin(); step != trace.rend(); ++step) {
     if (step->role < Step::Role::inserted) next = step->origin;
     step->origin = next;
   }
-  return {};
 }
 
 }  // namespace ffmafix::check

@@ -22,4 +22,7 @@ struct Match {
 Status assign_roles(const Versions& versions, const Block& block, std::span<const Match> matches,
                     Trace& trace);
 
+/// Gives each inserted step the origin of the next instruction that has not been deleted.
+void attribute_inserted_steps(const Block& block, Trace& trace);
+
 }  // namespace ffmafix::check

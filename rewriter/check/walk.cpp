@@ -4,6 +4,7 @@
 #include "rewriter/check/inserted.hpp"
 #include "rewriter/check/roles.hpp"
 #include "rewriter/isa/print.hpp"
+#include "rewriter/isa/source.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -68,7 +69,7 @@ class Walker {
         terms_(context.terms),
         plan_(plan),
         reference_(reference),
-        in_order_(plan.search == Search::in_order),
+        in_order_(plan.search != Search::anywhere),
         thread_(versions_, terms_, walk_.trace, start, plan.start),
         first_(plan.block.first),
         limit_(first_) {
@@ -85,6 +86,7 @@ class Walker {
       return fail_at(offset_of(plan_.block.end - 1),
                      "the rewrite leaves the stack pointer lowered");
     if (!in_order_) FFMAFIX_CHECK(assign_roles(versions_, plan_.block, matches_, walk_.trace));
+    if (plan_.search == Search::past_deleted) attribute_inserted_steps(plan_.block, walk_.trace);
     summarise();
     walk_.end = thread_.pc;
     walk_.spill_bytes = unsigned(thread_.spill_bytes());
@@ -123,12 +125,32 @@ class Walker {
     results_found_ = 0;
   }
 
+  /// The instruction that comes next is one from `limit_` up to this.
+  Index candidates_end() const {
+    constexpr Index kMostDeleted = 8;
+    const auto may_be_deleted = [&](Index origin) {
+      const isa::Effects& effects = versions_.original[origin].effects;
+      const bool changes_sign = effects.opcode == isa::Opcode::fadd &&
+                                effects.reads.general_count() == 1 &&
+                                isa::sources_of(versions_.original[origin].word).b.is(Reg::zero);
+      return reference_[origin].is_replaceable &&
+             (effects.opcode == isa::Opcode::ffma || changes_sign);
+    };
+    Index last = limit_;
+    while (plan_.search == Search::past_deleted && last < plan_.block.end &&
+           last - limit_ < kMostDeleted && may_be_deleted(last)) {
+      ++last;
+    }
+    return std::min(last + 1, plan_.block.end);
+  }
+
   Status step() {
     const Index at = thread_.pc;
     if (at >= versions_.rewritten.size()) return thread_.run_inserted(limit_);
-    if (limit_ < plan_.block.end && is_kept(limit_)) {
-      keep(limit_, std::nullopt);
-      open_window(limit_ + 1);
+    for (Index origin = limit_, end = candidates_end(); origin < end; ++origin) {
+      if (!is_kept(origin)) continue;
+      keep(origin, std::nullopt);
+      open_window(origin + 1);
       return {};
     }
     const std::optional<Results> results = thread_.results();
@@ -261,22 +283,31 @@ class Walker {
     return results.size() == 1 && is_quick(versions_.rewritten[thread_.pc].effects.unit);
   }
 
-  bool find_site(const Results& results) {
+  bool find_site_at(Index origin, const Results& results) {
     const auto [slot, found] = *results.begin();
+    if (!reference_[origin].is_replaceable) return false;
+    const std::span<const Write> writes = reference_.writes_of(origin);
+    const auto write = std::ranges::find(writes, slot, &Write::slot);
+    if (write == writes.end()) return false;
+    const std::optional<Verdict> verdict = judge(*write, found);
+    if (!verdict || (verdict->fidelity == Fidelity::same_bits && awaits_idle_sum(slot)))
+      return false;
+    if (origin != limit_) open_window(origin);
+    results_found_ |= 1U << (write - writes.begin());
+    const bool is_last = results_found_ + 1 == 1U << writes.size();
+    replace(*write, results, *verdict, is_last);
+    if (is_last) open_window(origin + 1);
+    return true;
+  }
+
+  bool find_site(const Results& results) {
     if (in_order_) {
-      if (limit_ == plan_.block.end || !reference_[limit_].is_replaceable) return false;
-      const std::span<const Write> writes = reference_.writes_of(limit_);
-      const auto write = std::ranges::find(writes, slot, &Write::slot);
-      if (write == writes.end()) return false;
-      const std::optional<Verdict> verdict = judge(*write, found);
-      if (!verdict || (verdict->fidelity == Fidelity::same_bits && awaits_idle_sum(slot)))
-        return false;
-      results_found_ |= 1U << (write - writes.begin());
-      const bool is_last = results_found_ + 1 == 1U << writes.size();
-      replace(*write, results, *verdict, is_last);
-      if (is_last) open_window(limit_ + 1);
-      return true;
+      for (Index origin = limit_, end = candidates_end(); origin < end; ++origin) {
+        if (find_site_at(origin, results)) return true;
+      }
+      return false;
     }
+    const auto [slot, found] = *results.begin();
     // The last site stays a candidate: what looked like its result may have been only a step.
     std::uint32_t i = skip_to_window(first_site_[slot]);
     for (unsigned tried = 0; is_in_window(i) && tried < kMostCandidates;
@@ -350,6 +381,9 @@ class Walker {
                                  ? Fidelity::same_bits
                                  : versions_.promise.allows(offset_of(write.origin));
     std::optional<Verdict> verdict = context_.evaluator.judge(site, allowed);
+    if (verdict && verdict->fidelity == Fidelity::bounded &&
+        !versions_.promise.approximable.contains(offset_of(write.origin)))
+      verdict.reset();
     if (!verdict && in_order_) misses_.push_back({write.origin, thread_.pc, found});
     return verdict;
   }

@@ -9,8 +9,9 @@ namespace ffmafix::check {
 
 /// Where to look for the original of an instruction of the rewrite.
 enum class Search {
-  in_order,  ///< only at the next one, so nothing may be deleted
-  anywhere,  ///< at all up to the next that is not replaceable
+  in_order,      ///< only at the next one, so nothing may be deleted
+  past_deleted,  ///< also at those that follow it after a few FFMAs, which then count as deleted
+  anywhere,      ///< at all up to the next that is not replaceable
 };
 
 struct WalkPlan {

@@ -51,7 +51,7 @@ Result<Verification> verify_files(const std::string& original, const std::string
   const auto check_one = [&](std::size_t i, unsigned threads) -> Status {
     FFMAFIX_TRY(const Bytes before, readable_cubin(old, i));
     FFMAFIX_TRY(const Bytes after, readable_cubin(now, i));
-    const Result<check::Promises> promises = mode ? promises_of(*mode, before) : check::Promises{};
+    const Result<check::Promises> promises = promises_of(mode, before);
     results[i] = promises.and_then([&](const auto& made) {
       return Result<check::Summary>(check::verify(before, after, threads, made));
     });

@@ -30,7 +30,7 @@ Json array_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
 }
 
 Json sensitive_json(const SensitiveFfma& ffma) {
-  return {{"offset", ffma.offset}, {"reason", ffma.reason}};
+  return {{"offset", ffma.offset}, {"reason", ffma.reason}, {"cheap", ffma.cheap}};
 }
 
 Json kernel_json(const KernelReport& kernel) {

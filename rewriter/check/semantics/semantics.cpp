@@ -1,5 +1,7 @@
 #include "rewriter/check/semantics/semantics.hpp"
 
+#include "rewriter/check/semantics/bounded.hpp"
+#include "rewriter/check/semantics/correctly_rounded.hpp"
 #include "rewriter/check/semantics/rounded_twice.hpp"
 #include "rewriter/check/semantics/same_bits.hpp"
 
@@ -11,6 +13,13 @@ std::span<const Semantics> all_semantics() {
       {Fidelity::rounded_twice, is_split},
       {Fidelity::same_bits, has_same_bits_as_instruction},
       {Fidelity::same_bits, has_same_bits_as_region},
+      {Fidelity::same_bits, is_same_on_unit_interval},
+      {Fidelity::same_bits, is_same_refinement},
+      {Fidelity::same_bits, is_same_quotient},
+      {Fidelity::rounded_twice, is_factored},
+      {Fidelity::bounded, has_long_product},
+      {Fidelity::bounded, is_close_exponent},
+      {Fidelity::bounded, is_close_reduced_angle},
   };
   return kAll;
 }

@@ -1,5 +1,7 @@
 #include "rewriter/rules/ffma/split.hpp"
 
+#include <cmath>
+
 namespace ffmafix::rules {
 
 Value split(Fragment& f, const Fma& fma) {
@@ -14,8 +16,10 @@ bool split_is_exact(const Fma& fma) {
   // Adding -0 changes nothing, or +0 when rounding down; multiplying by 1 does not round.
   const bool adds_nothing =
       c.plain() == zero() && c.source.negate != (mode.rounding == isa::Rounding::down);
-  return adds_nothing || a.plain() == zero() || b.plain() == zero() ||
-         b.magnitude() == immediate(1.0F);
+  // The other zero changes only a product that has underflowed.
+  const bool cannot_underflow = b.is_known() && std::abs(b.source.value()) >= 1;
+  return adds_nothing || (c.plain() == zero() && cannot_underflow) || a.plain() == zero() ||
+         b.plain() == zero() || b.magnitude() == immediate(1.0F);
 }
 
 }  // namespace ffmafix::rules

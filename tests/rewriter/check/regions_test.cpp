@@ -188,11 +188,12 @@ TEST(CheckOfRegions, KnowsWhatTheBranchesBeforeASiteHaveTested) {
   EXPECT_NE(verdict_on_quotient(kAfterCheck + "@P0 BRA 0x20 ;", ""), "accepted");
 }
 
-TEST(CheckOfRegions, AllowsABoundedResultUnlessAllBitsAreKept) {
+TEST(CheckOfRegions, AllowsABoundedResultOnlyWhereThePromiseNamesIt) {
   const auto under = [](const Promise& promise) {
     return verdict_on_quotient(kAfterCheck + "@P0 BRA 0x30 ;", "", Fidelity::bounded, promise);
   };
-  EXPECT_EQ(under({.sensitive = {0x20}}), "accepted");
+  EXPECT_EQ(under({.sensitive = {0x20}, .approximable = {0x20}}), "accepted");
+  EXPECT_NE(under({.sensitive = {0x20}}), "accepted");
   EXPECT_NE(under({.keeps_all_bits = true}), "accepted");
 }
 

@@ -33,7 +33,7 @@ void expect_right_values(const Toolkit& toolkit, const std::string& target) {
       emulator::Launch launch = must(emulator::read_launch(file(name + ".json")));
       launch.kernel = name;
       const emulator::Run run = must(emulator::emulate(rewritten(stock, mode), launch));
-      EXPECT_EQ(elements_of(run.arguments[0])[0], right)
+      EXPECT_NEAR(elements_of(run.arguments[0])[0], right, name == "sin_param" ? 2e-9 : 0)
           << name << " " << target << " " << name_of(mode);
     }
   }

@@ -4,6 +4,7 @@
 #include "rewriter/check/check.hpp"
 #include "rewriter/isa/decode.hpp"
 #include "rewriter/support/file.hpp"
+#include "rewriter/promises.hpp"
 #include "tests/rewriter/check/rewrites/faults.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"
@@ -25,12 +26,12 @@ void expect_accepted(ByteView original, Mode mode, const std::string& name) {
   const Result<Translation> translation =
       translate(original, {.mode = mode, .rules = {Rule::ffma, Rule::dp4a}});
   ASSERT_TRUE(translation) << describe(translation.error());
-  const auto summary = verify(original, translation->cubin);
+  const auto summary = verify(original, translation->cubin, 1, must(promises_of(std::nullopt, original)));
   ASSERT_TRUE(summary) << describe(summary.error());
   unsigned replaced = 0;
   for (const KernelReport& kernel : translation->report.kernels)
     replaced += kernel.ffma_split + kernel.ffma_exact;
-  EXPECT_EQ(summary->split + summary->exact, replaced);
+  EXPECT_EQ(summary->split + summary->exact + summary->bounded + summary->deleted, replaced);
 }
 
 class CheckOfRewrites : public testing::TestWithParam<test::ToolkitChoice> {};
@@ -102,8 +103,9 @@ TEST(PlantedFaults, AreCaughtOrShownHarmless) {
     const std::string& kernel = kernels[dice() % std::size(kernels)];
     const Bytes original = must(test::compile_cubin(
         toolkit, test::shared_kernel(kernel), {.target = targets[dice() % std::size(targets)]}));
-    const Bytes rewritten =
-        test::rewritten(original, test::kModes[dice() % std::size(test::kModes)]);
+    Bytes rewritten = test::rewritten(original, test::kModes[dice() % std::size(test::kModes)]);
+    // A fault may stay within the bound of a cheap form, and still change bits.
+    if (!verify(original, rewritten)) rewritten = test::rewritten(original, Mode::exact);
     for (unsigned kind = 0; kind < planted.size() && count < wanted; ++kind) {
       const std::optional<Planted> fault = plant(rewritten, Fault(kind), dice);
       if (!fault) continue;

@@ -1,0 +1,202 @@
+#include "rewriter/rules/idioms/forms.hpp"
+
+#include <cmath>
+
+#include "rewriter/isa/instruction.hpp"
+#include "rewriter/rules/ffma/exact.hpp"
+#include "rewriter/rules/ffma/split.hpp"
+#include "rewriter/support/float_environment.hpp"
+
+namespace ffmafix::rules {
+namespace {
+
+using isa::Reg;
+using isa::Rounding;
+using isa::Source;
+
+constexpr std::uint32_t kSign = 0x80000000, kExponent = 0x7f800000, kFraction = 0x007fffff;
+constexpr std::uint32_t kHiddenBit = kFraction + 1, kTwelveBits = 0x7ffff000;
+/// The inputs of a LOP3's truth table.
+constexpr unsigned kA = 0xf0, kB = 0xcc, kC = 0xaa;
+
+isa::Operand as_integer(const Source& source) {
+  return source.is_immediate() ? isa::Operand(source.bits) : isa::Operand(source);
+}
+
+/// Only `b` may be an immediate.
+Value logic(Fragment& f, unsigned table, Value a, Value b, Value c) {
+  const auto encode = [&](Reg dest, Source x, Source y, Source z) {
+    return *isa::encode(f.arch(), "LOP3.LUT",
+                        {dest, x, as_integer(y), z, table & 0xff, !isa::Condition()});
+  };
+  return f.emit(encode, f.in_register(a), b, f.in_register(c));
+}
+
+/// `base`, plus 1 if `value` has its sign bit; or minus 1, with `extends`.
+Value add_sign_bit(Fragment& f, Value base, Value value, bool extends = false) {
+  const auto encode = [&](Reg dest, Source x, Source y) {
+    return extends ? *isa::encode(f.arch(), "LEA.HI.SX32", {dest, x, y, 1})
+                   : *isa::encode(f.arch(), "LEA.HI", {dest, x, y, Reg::zero, 1});
+  };
+  return f.emit(encode, value, base);
+}
+
+Value integer_sum(Fragment& f, Value a, Value b, Value c) {
+  const auto encode = [&](Reg dest, Source x, Source y, Source z) {
+    return *isa::encode(f.arch(), "IADD3", {dest, x, y, z});
+  };
+  return f.emit(encode, a, b, c);
+}
+
+Value integer_product(Fragment& f, Value a, Value b) {
+  const auto encode = [&](Reg dest, Source x, Source y) {
+    return *isa::encode(f.arch(), "IMAD", {dest, x, y, Reg::zero});
+  };
+  return f.emit(encode, a, b);
+}
+
+Value minimum(Fragment& f, Value a, float limit) {
+  const auto encode = [&](Reg dest, Source x) {
+    return *isa::encode(f.arch(), "FMNMX", {dest, x, limit, isa::Pred::always});
+  };
+  return f.emit(encode, a);
+}
+
+/// Its first `bits` significant bits.
+float truncated(float value, unsigned bits) {
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & ~0U << (24 - bits));
+}
+
+/// `rest` less the product of `x` and two halves, in two steps.
+Value less_product(Fragment& f, Value rest, Value x, const Halves& y) {
+  rest = f.sub(rest, f.mul(x, y.high));
+  return y.low == zero() ? rest : f.sub(rest, f.mul(x, y.low));
+}
+
+/// A first quotient of 12 bits leaves an exact remainder. That gives the float just below a/b, and
+/// the midpoint above this float is then compared with a/b exactly.
+Value division(Fragment& f, Value a, Value b, Value r) {
+  // Too large a reciprocal keeps the remainder within 24 bits.
+  constexpr float kBias = 1 + 0x1p-20F;
+  r = r.is_known() ? immediate(r.source.value() * kBias) : f.mul(r, immediate(kBias));
+  const Value estimate = f.mul(a, r), first = f.bitwise_and(estimate, kTwelveBits);
+  const Value remainder = less_product(f, a.magnitude(), first, halves(f, b.magnitude()));
+  const Value below = f.add(first, f.mul(remainder, r.magnitude()), {.rounding = Rounding::down});
+  const Value half_ulp = f.mul(f.bitwise_and(below, kExponent), immediate(0x1p-24F));
+  const Value to_midpoint = f.add(f.sub(below, first), half_ulp);
+  const Value needed = f.mul(to_midpoint, b.magnitude(), {.rounding = Rounding::down});
+  const Value nearest = add_sign_bit(f, below, f.sub(needed, remainder));
+  return logic(f, (kA & kB) | kC, estimate, immediate(kSign), nearest);
+}
+
+/// The product of the significands is near a power of two, so its low word is the residual. Where
+/// that exceeds half of b's significand, r is off by one.
+Value reciprocal(Fragment& f, Value b, Value r) {
+  if (r != r.plain()) r = f.copy_float(r);
+  const Value hidden_bit = f.mov(immediate(kHiddenBit));
+  const auto significand = [&](Value x) {
+    return logic(f, (kA & kB) | kC, x.plain(), immediate(kFraction), hidden_bit);
+  };
+  const Value unit = significand(b), residual = integer_product(f, significand(r), unit);
+  const Value raised = add_sign_bit(f, r, integer_sum(f, residual, residual, unit));
+  return add_sign_bit(f, raised, integer_sum(f, -residual, -residual, unit), true);
+}
+
+/// x - s*s. All but the last step are exact.
+Value root_residual(Fragment& f, Value s, Value x) {
+  // The estimate for the largest x may reach 2^64, whose square overflows.
+  const Value high = f.bitwise_and(minimum(f, s, 0x1.fffp63F), kTwelveBits), low = f.sub(s, high);
+  const Value rest = f.sub(f.sub(x, f.mul(high, high)), f.mul(f.add(high, high), low));
+  return f.sub(rest, f.mul(low, low));
+}
+
+/// A product that is far below the addend may be rounded to odd first.
+Value add_small_product(Fragment& f, const Fma& fma) {
+  const Value inner = f.mul(fma.a, fma.b, {.rounding = Rounding::toward_zero});
+  const Value outer = f.mul(fma.a.magnitude(), fma.b.magnitude(), {.rounding = Rounding::up});
+  return f.add(logic(f, (kA & kB) | kC, outer, immediate(1U), inner), fma.c);
+}
+
+/// The product of the high halves is exact, and goes to the addend first.
+Value compensated(Fragment& f, const Fma& fma) {
+  const auto& [a, b, c, mode] = fma;
+  if (a.is_known() && b.is_known()) {
+    const float product = a.source.value() * b.source.value();
+    const float error = std::fma(a.source.value(), b.source.value(), -product);
+    return f.add(f.add(c, immediate(product)), immediate(error), mode);
+  }
+  const auto [ah, al] = halves(f, a);
+  if (b == a || b == -a) {
+    const auto like_b = [&](Value x) { return fma.b == fma.a ? x : -x; };
+    const Value leading = f.add(f.mul(ah, like_b(ah)), c);
+    return f.add(leading, f.mul(like_b(al), f.add(a, ah)), mode);
+  }
+  const auto [bh, bl] = halves(f, b);
+  const Value leading = f.add(f.mul(ah, bh), c);
+  if (al == zero() || bl == zero())
+    return f.add(leading, al == zero() ? f.mul(a, bl) : f.mul(al, b), mode);
+  return f.add(leading, f.add(f.mul(ah, bl), f.mul(al, b)), mode);
+}
+
+/// x*k - n as (x - n*h)*k + n*(h*k - 1), where h is 1/k to 16 bits. Infinities pass through.
+Value exp_residual(Fragment& f, const Fma& fma) {
+  const float k = fma.b.source.value(), h = truncated(1 / k, 16);
+  const Value reduced = f.add(fma.a, f.mul(fma.c, immediate(h)));
+  return f.add(f.mul(reduced, fma.b), f.mul(fma.c, immediate(-std::fma(h, k, -1.0F))), fma.mode);
+}
+
+/// Cody and Waite, with pieces of pi/2 so short that their products with n are exact. The first
+/// three leave no error; the rest is subtracted as a rounded product and its error.
+Value angle(Fragment& f, Value x, Value n, isa::FloatMode mode) {
+  const auto times = [&](float piece) { return f.mul(n, immediate(piece)); };
+  const Value rest = f.sum({x, -times(0x1.92p0F), -times(0x1.fcp-12F), times(0x1.6p-21F)});
+  const Value tail = times(0x1.110b46p-26F);
+  const Value tail_error =
+      f.sum({times(0x1.1p-26F), -tail, times(0x1.0cp-34F), times(-0x1.73dcb4p-43F)});
+  return f.sub(f.sub(rest, tail), tail_error, mode);
+}
+
+Value cheap_form(Fragment& f, const Region& region) {
+  const auto input = [&](unsigned i) {
+    if (i >= region.inputs.size()) return zero();
+    const Source& source = region.inputs[i];
+    return source.magnitude() == Source::immediate(0U) ? (source.bits == 0 ? zero() : -zero())
+                                                       : Value(source);
+  };
+  const Fma fma{input(0), input(1), input(2), fma_of(*region.site).mode};
+  switch (region.form) {
+    case Form::division: return division(f, input(0), input(1), input(2));
+    case Form::reciprocal: return reciprocal(f, input(0), input(1));
+    case Form::root_residual: return root_residual(f, fma.b.magnitude(), fma.c);
+    case Form::root_step: return add_small_product(f, fma);
+    case Form::constant: {
+      const std::vector<Source>& known = region.inputs;
+      return immediate(std::fma(known[0].value(), known[1].value(), known[2].value()));
+    }
+    case Form::floor:
+    case Form::split: return split(f, fma_of(*region.site));
+    case Form::factored: return f.mul(fma.a, f.add(fma.b, immediate(1.0F)), fma.mode);
+    case Form::compensated: return compensated(f, fma);
+    case Form::exp_residual: return exp_residual(f, fma);
+    case Form::angle: break;
+  }
+  return angle(f, input(0), input(1), fma.mode);
+}
+
+}  // namespace
+
+Fidelity fidelity_of(Form form) {
+  if (keeps_bits(form)) return Fidelity::same_bits;
+  return form <= Form::factored ? Fidelity::rounded_twice : Fidelity::bounded;
+}
+
+void replace_idioms(Plan& plan, std::span<const Region> regions) {
+  const DefaultFloatEnvironment environment;
+  for (const Region& region : regions) {
+    Fragment f(plan.function.arch);
+    f.give(dest_of(*region.site), cheap_form(f, region));
+    plan.add({*region.site->origin, std::move(f), fidelity_of(region.form), region.deleted});
+  }
+}
+
+}  // namespace ffmafix::rules

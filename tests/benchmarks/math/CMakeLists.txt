@@ -1,0 +1,3 @@
+add_executable(math_benchmark main.cpp)
+target_link_libraries(math_benchmark PRIVATE ffmafix_test_gpu ffmafix_test_rewriting)
+target_compile_options(math_benchmark PRIVATE -O0)

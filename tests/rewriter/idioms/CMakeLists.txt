@@ -1,0 +1,1 @@
+ffmafix_test(idioms LABEL corpus LINKS ffmafix_test_rewriting)

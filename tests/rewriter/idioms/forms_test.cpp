@@ -1,0 +1,176 @@
+// The cheap forms in code from nvcc: that they are taken, are right, and are checked.
+
+#include <cmath>
+#include <random>
+#include <set>
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "rewriter/check/check.hpp"
+#include "rewriter/promises.hpp"
+#include "tests/support/compile.hpp"
+#include "tests/support/must.hpp"
+#include "tests/support/rewriting/emulation.hpp"
+#include "tests/support/rewriting/rewriting.hpp"
+#include "tests/support/skip.hpp"
+#include "tests/support/text.hpp"
+#include "tests/support/vendor.hpp"
+
+namespace ffmafix::test {
+namespace {
+
+using Expressions = std::map<std::string, std::string>;
+
+Source kernels_for(const Expressions& expressions) {
+  Source source{.name = "cheap_forms"};
+  for (const auto& [name, expression] : expressions) {
+    source.text += fmt::format(
+        "extern \"C\" __global__ void k_{}(const float2* in, float* out) {{\n"
+        "  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+        "  [[maybe_unused]] const float x = in[i].x, y = in[i].y;\n"
+        "  out[i] = {};\n}}\n",
+        name, expression);
+  }
+  return source;
+}
+
+const Expressions kOneOfEachForm = {{"divide", "x / y"},        {"third", "x / 3.0f"},
+                                    {"into_seven", "7.0f / x"}, {"reciprocal", "1.0f / x"},
+                                    {"sqrt", "sqrtf(x)"},       {"exp", "expf(x)"},
+                                    {"sin", "sinf(x)"},         {"erfinv", "erfinvf(x)"}};
+
+Expressions common_functions() {
+  Expressions all = kOneOfEachForm;
+  for (const std::string& name :
+       words_of("exp10 expm1 tanh sinh cosh cos tan sinpi cospi log log1p log2 log10 erf erfc "
+                "erfcx erfcinv normcdf normcdfinv atan asin acos atanh rcbrt")) {
+    all[name] = name + "f(x)";
+  }
+  all.insert({{"pow", "powf(x, y)"},
+              {"atan2", "atan2f(x, y)"},
+              {"silu", "x / (1.0f + expf(-x))"},
+              {"of_sum", "expf(x * y + 3.0f) / sqrtf(x * x + y)"},
+              {"gelu", "0.5f * x * (1.0f + erff(x * 0.70710678f))"}});
+  return all;
+}
+
+TEST(CheapForms, LeaveNoGeneralSequenceInTheCommonFunctions) {
+  FFMAFIX_NEED(const Toolkit user, default_toolkit());
+  std::vector<Toolkit> toolkits;
+  for (const std::string& release : matrix_releases()) {
+    if (const auto toolkit = toolkit_of_release(release)) toolkits.push_back(*toolkit);
+  }
+  for (const Toolkit& toolkit : full_sweep() ? toolkits : std::vector{user}) {
+    for (const std::string& target : toolkit.targets()) {
+      for (const std::string flag : {"-ftz=false", "-ftz=true"}) {
+        const bool is_sampled = target == (flag == "-ftz=true" ? "sm_90" : "sm_80");
+        if (!full_sweep() && !is_sampled) continue;
+        const Bytes stock =
+            must(compile_cubin(toolkit, kernels_for(common_functions()), {target, {flag}}));
+        for (const KernelReport& kernel : must(translate(stock, {})).report.kernels) {
+          for (const auto& [offset, reason, cheap] : kernel.sensitive) {
+            EXPECT_TRUE(cheap || reason == "slow-path") << fmt::format(
+                "CUDA {} {} {} {}+{:#x}", toolkit.release, target, flag, kernel.name, offset);
+          }
+        }
+      }
+    }
+  }
+}
+
+/// Pairs whose quotient, and floats whose root or reciprocal, lie next to a midpoint.
+std::vector<float> hard_pairs() {
+  constexpr unsigned kPairs = 1 << 14;
+  std::mt19937 random;
+  const auto any_float = [&] {
+    const std::uint32_t few = random() % 8, kind = random() % 4;
+    const std::uint32_t fraction = kind == 0 ? few : kind == 1 ? ~few : random();
+    return std::bit_cast<float>((fraction & 0x807fffff) | std::uint32_t(100 + random() % 56) << 23);
+  };
+  std::vector<float> pairs;
+  for (unsigned i = 0; i < kPairs; ++i) {
+    const float y = any_float(), below = any_float();
+    const double midpoint = (double{below} + std::nextafter(below, INFINITY)) / 2;
+    const double choices[] = {below, midpoint * y, midpoint * midpoint, 1 / midpoint};
+    pairs.insert(pairs.end(), {float(choices[i % std::size(choices)]), y});
+  }
+  return pairs;
+}
+
+TEST(CheapForms, RoundQuotientsAndRootsAsTheHostDoes) {
+  FFMAFIX_NEED(const Toolkit toolkit, default_toolkit());
+  const Bytes exact =
+      rewritten(must(compile_cubin(toolkit, kernels_for(kOneOfEachForm), {"sm_80"})), Mode::exact);
+  const std::vector<float> in = hard_pairs();
+  const std::map<std::string, float (*)(float, float)> references = {
+      {"k_divide", [](float x, float y) { return x / y; }},
+      {"k_third", [](float x, float) { return x / 3; }},
+      {"k_into_seven", [](float x, float) { return 7 / x; }},
+      {"k_reciprocal", [](float x, float) { return 1 / x; }},
+      {"k_sqrt", [](float x, float) { return std::sqrt(x); }}};
+  for (const auto& [kernel, reference] : references) {
+    const std::size_t count = in.size() / 2;
+    const std::vector<float> out = emulated_output(
+        exact, {.kernel = kernel,
+                .grid = {unsigned(count / 256), 1, 1},
+                .block = {256, 1, 1},
+                .arguments = {buffer_of(in), buffer_of(std::vector<float>(count))}});
+    ASSERT_EQ(out.size(), count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const float wanted = reference(in[2 * i], in[2 * i + 1]);
+      ASSERT_TRUE(out[i] == wanted || (std::isnan(out[i]) && std::isnan(wanted)))
+          << fmt::format("{}({:a}, {:a}) gives {:a}", kernel, in[2 * i], in[2 * i + 1], out[i]);
+    }
+  }
+}
+
+/// A change to the first new instruction of a kernel that has this immediate.
+struct Fault {
+  const char* kernel;
+  const char* what;
+  std::uint32_t immediate, changed;
+};
+
+constexpr std::uint32_t bits_of(float value) { return std::bit_cast<std::uint32_t>(value); }
+
+constexpr Fault kFaults[] = {
+    {"divide", "too small a reciprocal", bits_of(1 + 0x1p-20F), bits_of(1 - 0x1p-14F)},
+    {"divide", "a midpoint that is slightly off", bits_of(0x1p-24F), bits_of(0x1.0001p-24F)},
+    {"divide", "a first quotient of 13 bits", 0x7ffff000, 0x7ffff800},
+    {"third", "another divisor", bits_of(3), bits_of(3) + 1},
+    {"reciprocal", "a significand without its last bit", 0x7fffff, 0x7ffffe},
+    {"sqrt", "a square that may overflow", bits_of(0x1.fffp63F), bits_of(0x1p65F)},
+    {"sqrt", "a half of 13 bits", 0x7ffff000, 0x7ffff800},
+    {"sqrt", "no rounding to odd", 1, 0},
+    {"exp", "an inexact multiple of ln 2", bits_of(0x1.62e4p-1F), bits_of(0x1.62e402p-1F)},
+    {"sin", "pi/2 without its last piece", bits_of(-0x1.73dcb4p-43F), 0},
+    {"erfinv", "a half of 13 bits", 0xfffff000, 0xfffff800},
+};
+
+TEST(CheapForms, FailTheCheckWithAFault) {
+  FFMAFIX_NEED(const Toolkit toolkit, default_toolkit());
+  for (const Fault& fault : kFaults) {
+    const Source source = kernels_for({*kOneOfEachForm.find(fault.kernel)});
+    const Bytes stock = must(compile_cubin(toolkit, source, {"sm_80"}));
+    std::set<isa::Word> original;
+    with_each_word(stock, [&](isa::Word word) {
+      original.insert(isa::kControl.set(word, 0));
+      return word;
+    });
+    bool is_planted = false;
+    const Bytes faulty = with_each_word(rewritten(stock, Mode::safe), [&](isa::Word word) {
+      if (isa::sources_of(word).b != isa::Source::immediate(fault.immediate) ||
+          original.contains(isa::kControl.set(word, 0)) || std::exchange(is_planted, true)) {
+        return word;
+      }
+      return isa::kWide.set(word, fault.changed);
+    });
+    ASSERT_TRUE(is_planted) << fault.what;
+    EXPECT_FALSE(check::verify(stock, faulty, 1, must(promises_of(Mode::safe, stock))))
+        << fault.kernel << ": " << fault.what;
+  }
+}
+
+}  // namespace
+}  // namespace ffmafix::test
