@@ -140,6 +140,10 @@ install_packaging_tools() {
   platform=linux-$(uname -m | sed s/x86_64/64/)
   install_conda portable "gxx_impl_$platform=12" "sysroot_$platform=2.28" zstd-static lz4-c lz4-c-static \
     xxhash fmt=9 cpp-expected nlohmann_json cli11=2.4 libboost-devel=1.84
+  # This compiler would write its own folder into each program's search path.
+  for specs in "$toolkits"/portable/lib/gcc/*/*/specs; do
+    [ ! -e "$specs" ] || sed -i 's/%{!static:-rpath [^}]*}//' "$specs"
+  done
   [ -x "$toolkits/venv/bin/auditwheel" ] || pip_install 'auditwheel==6.*' patchelf
 }
 
