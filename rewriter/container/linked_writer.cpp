@@ -11,6 +11,9 @@
 namespace ffmafix::container {
 namespace {
 
+/// PT_GNU_PROPERTY, which glibc 2.28 does not name.
+constexpr Elf64_Word kPropertySegment = 0x6474e553;
+
 /// The largest page of the supported hosts. What follows the new data moves by a multiple of it.
 constexpr std::uint64_t kPageSize = 1 << 16;
 constexpr std::uint64_t kMaxStoredZeros = 256 * kMebibyte;
@@ -35,7 +38,7 @@ struct Placement {
 /// The entry that a new segment may take. Notes stay in the file as sections, and loaders look
 /// for the one note that they need through PT_GNU_PROPERTY.
 std::optional<std::size_t> spare_segment(const std::vector<Elf64_Phdr>& segments) {
-  const auto property = std::ranges::find(segments, PT_GNU_PROPERTY, &Elf64_Phdr::p_type);
+  const auto property = std::ranges::find(segments, kPropertySegment, &Elf64_Phdr::p_type);
   std::optional<std::size_t> spare;
   for (std::size_t i = 0; i < segments.size(); ++i) {
     if (segments[i].p_type != PT_NOTE) continue;
