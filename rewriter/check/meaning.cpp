@@ -160,6 +160,7 @@ class Interpreter {
       case Layout::bits_test: return give(flag(), {plain(a()), plain(b()), condition()});
       case Layout::bits_unary: return give(dest(), {plain(b())});
       case Layout::sum:
+        if (a().negated && b().negated) return std::nullopt;  // an illegal instruction
         return give(dest(), {maybe_negated(a()), maybe_negated(b()), maybe_negated(c())});
       case Layout::sum_of_two: return give(dest(), {plain(a()), maybe_negated(b()), zero()});
       case Layout::product: return give(dest(), {plain(a()), plain(b()), maybe_negated(c())});

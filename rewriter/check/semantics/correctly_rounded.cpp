@@ -92,6 +92,7 @@ bool agrees_on_quotients(const Formula& formula, const Term& fchk, std::array<Va
     float a = floats.with_exponent(std::max(-102, below - 124), std::min(127, below + 126));
     if (i % 2 == 0)
       a = std::copysign(std::ldexp(dividend_near_midpoint(floats, b), std::ilogb(a)), a);
+    if (i % 8 == 1 && below > 0) a = floats.near(std::numeric_limits<float>::max() - 0x1p107F, 8);
     trial[0][i] = float_bits(a);
     trial[1][i] = float_bits(b);
   };

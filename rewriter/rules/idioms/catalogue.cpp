@@ -16,6 +16,12 @@ P product_error(const P& a, const P& b, const P& product) { return compensated(a
 /// x + x*p
 P corrected(const P& x, const P& p) { return split(x, p, x); }
 
+/// The same where x may be so small that .FTZ would flush x*p alone.
+void add_corrected_tiny(Shapes& shapes, const P& x, const P& p) {
+  shapes.push_back(where(Condition::flushes, x, as(Form::factored, fma(x, p, x))));
+  shapes.push_back(corrected(x, p));
+}
+
 P rcp(const P& x) { return apply(Operator::rcp, {x}); }
 P rsq(const P& x) { return apply(Operator::rsq, {x}); }
 P ex2(const P& x) { return apply(Operator::ex2, {x}); }
@@ -165,7 +171,7 @@ void add_power(Shapes& shapes) {
   shapes.push_back(u_low + (natural_tail + (u - P())));
   const P given, scaled = apply(Operator::select, {given * 0x1p-13F, given});
   shapes.push_back(split(scaled, P(), product_error(scaled, logarithm, scaled * logarithm)));
-  shapes.push_back(corrected(scaled_exponential(), P()));
+  add_corrected_tiny(shapes, scaled_exponential(), P());
 }
 
 void add_error_functions(Shapes& shapes) {
@@ -173,7 +179,7 @@ void add_error_functions(Shapes& shapes) {
   const P p = polynomial(split(r, split(x, -t, split(t + 1, -4, x)), t), 1.23299515F);
   const P inverse = rcp(split(x, 2, 1)), q = p * inverse;
   shapes.push_back(split(inverse, split(x, q * -2, p) - q, q));
-  shapes.push_back(corrected(scaled_exponential(), compensated(x, -x, P() * P())));
+  add_corrected_tiny(shapes, scaled_exponential(), compensated(x, -x, P() * P()));
 
   const P logarithm = either({-lg2(compensated(x, -x, 1)), P()});
   const P central = polynomial(logarithm, 0.886226892F);
@@ -184,8 +190,7 @@ void add_error_functions(Shapes& shapes) {
 
   // erff, whose coefficients are selected by the range.
   const P power = polynomial(P(), selected(0x1.421428p-1F, 0.128379151F));
-  shapes.push_back(where(Condition::flushes, x, as(Form::factored, fma(x, power, x))));
-  shapes.push_back(corrected(x, power));
+  add_corrected_tiny(shapes, x, power);
 
   // erfcxf for large and for negative arguments.
   const P y, square = rounded(isa::Rounding::toward_zero, x * x), e = ex2(P());
@@ -195,7 +200,8 @@ void add_error_functions(Shapes& shapes) {
   // normcdff.
   const P low = split(x, -1.21016175e-8F, product_error(x, -0.707106769F, x * -0.707106769F));
   const P result;
-  shapes.insert(shapes.end(), {low, split(low + P(), result * P(), result)});
+  shapes.insert(shapes.end(), {low, where(Condition::keeps_subnormals, x,
+                                          split(low + P(), result * P(), result))});
 }
 
 void add_inverse_trigonometric(Shapes& shapes) {

@@ -27,6 +27,7 @@ bool Conditions::holds(Condition condition, Position site, Term subject,
   switch (condition) {
     case Condition::always: return true;
     case Condition::flushes: return isa::decode_fp32(graph_.chains()[site].word).mode.flush;
+    case Condition::keeps_subnormals: return !holds(Condition::flushes, site, subject, inputs);
     case Condition::passes_fchk: return passes_fchk(site, inputs);
     case Condition::reciprocal_range: {
       const auto tested = tested_before(site, tests.reciprocal, tests.value);

@@ -41,18 +41,12 @@ Value add_sign_bit(Fragment& f, Value base, Value value, bool extends = false) {
   return f.emit(encode, value, base);
 }
 
-Value integer_sum(Fragment& f, Value a, Value b, Value c) {
+Value integer_fma(Fragment& f, Value a, Value b, Value c) {
   const auto encode = [&](Reg dest, Source x, Source y, Source z) {
-    return *isa::encode(f.arch(), "IADD3", {dest, x, y, z});
+    const isa::Operand factor = y.is_immediate() ? isa::Operand(std::int32_t(y.bits)) : y;
+    return *isa::encode(f.arch(), "IMAD", {dest, x, factor, z});
   };
   return f.emit(encode, a, b, c);
-}
-
-Value integer_product(Fragment& f, Value a, Value b) {
-  const auto encode = [&](Reg dest, Source x, Source y) {
-    return *isa::encode(f.arch(), "IMAD", {dest, x, y, Reg::zero});
-  };
-  return f.emit(encode, a, b);
 }
 
 Value minimum(Fragment& f, Value a, float limit) {
@@ -67,10 +61,17 @@ float truncated(float value, unsigned bits) {
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & ~0U << (24 - bits));
 }
 
-/// `rest` less the product of `x` and two halves, in two steps.
-Value less_product(Fragment& f, Value rest, Value x, const Halves& y) {
-  rest = f.sub(rest, f.mul(x, y.high));
-  return y.low == zero() ? rest : f.sub(rest, f.mul(x, y.low));
+/// a*b times a power of two, in one FMUL. The hardware may scale `a` first, so that must be exact.
+Value scaled_product(Fragment& f, Value a, Value b, int exponent,
+                     Rounding rounding = Rounding::nearest) {
+  if (a.is_known())
+    return f.mul(immediate(std::ldexp(a.source.value(), exponent)), b, {.rounding = rounding});
+  const auto encode = [&](Reg dest, Source x, Source y) {
+    constexpr isa::Field kScale{84, 3};
+    const isa::Word product = isa::fmul(dest, x, y, {.rounding = rounding});
+    return kScale.set(product, kScale.get(product) + exponent);
+  };
+  return f.emit(encode, f.in_register(a), b);
 }
 
 /// A first quotient of 12 bits leaves an exact remainder. That gives the float just below a/b, and
@@ -80,11 +81,18 @@ Value division(Fragment& f, Value a, Value b, Value r) {
   constexpr float kBias = 1 + 0x1p-20F;
   r = r.is_known() ? immediate(r.source.value() * kBias) : f.mul(r, immediate(kBias));
   const Value estimate = f.mul(a, r), first = f.bitwise_and(estimate, kTwelveBits);
-  const Value remainder = less_product(f, a.magnitude(), first, halves(f, b.magnitude()));
-  const Value below = f.add(first, f.mul(remainder, r.magnitude()), {.rounding = Rounding::down});
+  // So first*b may exceed the largest float, and the remainder is found at half its size.
+  Value remainder = a.is_known() ? immediate(std::abs(a.source.value()) / 2)
+                                 : f.mul(a.magnitude(), immediate(0.5F));
+  const auto [high, low] = halves(f, b.magnitude());
+  for (const Value& part : {high, low}) {
+    if (part != zero()) remainder = f.sub(remainder, scaled_product(f, first, part, -1));
+  }
+  const Value rest = scaled_product(f, r.magnitude(), remainder, 1);
+  const Value below = f.add(first, rest, {.rounding = Rounding::down});
   const Value half_ulp = f.mul(f.bitwise_and(below, kExponent), immediate(0x1p-24F));
   const Value to_midpoint = f.add(f.sub(below, first), half_ulp);
-  const Value needed = f.mul(to_midpoint, b.magnitude(), {.rounding = Rounding::down});
+  const Value needed = scaled_product(f, b.magnitude(), to_midpoint, -1, Rounding::down);
   const Value nearest = add_sign_bit(f, below, f.sub(needed, remainder));
   return logic(f, (kA & kB) | kC, estimate, immediate(kSign), nearest);
 }
@@ -97,9 +105,9 @@ Value reciprocal(Fragment& f, Value b, Value r) {
   const auto significand = [&](Value x) {
     return logic(f, (kA & kB) | kC, x.plain(), immediate(kFraction), hidden_bit);
   };
-  const Value unit = significand(b), residual = integer_product(f, significand(r), unit);
-  const Value raised = add_sign_bit(f, r, integer_sum(f, residual, residual, unit));
-  return add_sign_bit(f, raised, integer_sum(f, -residual, -residual, unit), true);
+  const Value unit = significand(b), residual = integer_fma(f, significand(r), unit, zero());
+  const Value raised = add_sign_bit(f, r, integer_fma(f, residual, immediate(2U), unit));
+  return add_sign_bit(f, raised, integer_fma(f, residual, immediate(-2U), unit), true);
 }
 
 /// x - s*s. All but the last step are exact.

@@ -28,7 +28,8 @@ struct Pattern {
 /// Where stock code uses a result, and so what its form may assume.
 enum class Condition : std::uint8_t {
   always,
-  flushes,      ///< the FFMA has .FTZ
+  flushes,  ///< the FFMA has .FTZ
+  keeps_subnormals,
   passes_fchk,  ///< as the divisor of the first input, whose reciprocal is the last
   reciprocal_range,
   root_range,
