@@ -20,6 +20,9 @@ namespace ffmafix::test {
 namespace {
 
 constexpr double kMeanBound = 1.02, kKernelBound = 1.05;
+/// On a throttled card, over `-fmad=false` where that leaves FFMAs and they have cheap forms.
+constexpr double kLeastSpeedUp = 2.5;
+constexpr std::string_view kWithoutCheapForms[] = {"log_gamma", "directed_fma"};
 
 struct Estimate {
   double cycles = 0;  ///< for one trip of the hot loop
@@ -102,7 +105,7 @@ bool model_every_architecture() {
   return within_bounds;
 }
 
-/// False if `throttled` is slower than `safe` anywhere.
+/// False if `throttled` is slower than `safe` anywhere, or gains too little.
 bool model_card(const ModelledCard& card) {
   const Toolkit toolkit = must(default_toolkit());
   const std::string target = fmt::format("sm_{}", isa::sm_number(card.arch));
@@ -110,8 +113,9 @@ bool model_card(const ModelledCard& card) {
              toolkit.release);
   fmt::print("{:<22}{:>14}{:>14}{:>14}{:>14}{:>9}{:>11}\n", "kernel", "stock", "-fmad=false",
              "safe", "throttled", "speed-up", "over safe");
-  bool is_never_slower = true;
-  for (const Source& source : {read_source(repository_path(kWorkloadSource))}) {
+  bool within_bounds = true;
+  for (const char* path : {kWorkloadSource, "tests/benchmarks/model/library.cu"}) {
+    const Source source = read_source(repository_path(path));
     const Bytes stock = must(compile_cubin(toolkit, source, {target}));
     const Bytes unfused = must(compile_cubin(toolkit, source, {target, {"-fmad=false"}}));
     std::vector<Estimates> versions;
@@ -123,12 +127,16 @@ bool model_card(const ModelledCard& card) {
       for (const Estimates& version : versions)
         fmt::print("{:>9.0f}{:>5}", version.at(kernel).cycles, version.at(kernel).ffmas);
       const double over_safe = throttled.cycles / versions[2].at(kernel).cycles;
-      fmt::print("{:>9.2f}{:>11.3f}\n", versions[1].at(kernel).cycles / throttled.cycles,
-                 over_safe);
-      is_never_slower = is_never_slower && over_safe <= 1;
+      const Estimate& yardstick = versions[1].at(kernel);
+      const double speed_up = yardstick.cycles / throttled.cycles;
+      const bool must_gain =
+          yardstick.ffmas != 0 && std::ranges::count(kWithoutCheapForms, kernel) == 0;
+      const bool is_within = over_safe <= 1 && (!must_gain || speed_up >= kLeastSpeedUp);
+      fmt::print("{:>9.2f}{:>11.3f}{}\n", speed_up, over_safe, is_within ? "" : "  TOO SLOW");
+      within_bounds &= is_within;
     }
   }
-  return is_never_slower;
+  return within_bounds;
 }
 
 bool model_all() {
