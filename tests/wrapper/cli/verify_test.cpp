@@ -10,7 +10,9 @@ class Verify : public Program {
   void SetUp() override {
     Program::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    const Source source = fault_source("sin_param");
+    Source source = fault_source("sin_param");
+    // In the slow path of a division `throttled` keeps FFMAs.
+    source.text += "__global__ void divide(float* p) { p[0] = p[1] / p[2]; }\n";
     folder.write("stock", as_text(must(compile_cubin(toolkit, source, {"sm_80"}))));
     for (const char* mode : {"split", "safe", "exact", "throttled"})
       ASSERT_EQ(ffmafix({"rewrite", "--mode", mode, "stock", "-o", mode}).code, 0);
@@ -36,7 +38,7 @@ TEST_F(Verify, HoldsARewriteToTheModeThatIsNamed) {
   EXPECT_EQ(modes_kept_by("stock"), "throttled");
   EXPECT_THAT(
       ffmafix({"verify", "--mode", "safe", "stock", "split"}).err,
-      testing::ContainsRegex("k\\+0x.*rounds twice, where the mode keeps the bits of `FFMA"));
+      testing::ContainsRegex("\\+0x.*rounds twice, where the mode keeps the bits of `FFMA"));
   EXPECT_EQ(ffmafix({"verify", "--mode", "fast", "stock", "split"}).code, 2);
 }
 
