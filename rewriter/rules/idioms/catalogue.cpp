@@ -179,9 +179,9 @@ void add_error_functions(Shapes& shapes) {
   const P p = polynomial(split(r, split(x, -t, split(t + 1, -4, x)), t), 1.23299515F);
   const P inverse = rcp(split(x, 2, 1)), q = p * inverse;
   shapes.push_back(split(inverse, split(x, q * -2, p) - q, q));
-  add_corrected_tiny(shapes, scaled_exponential(), compensated(x, -x, P() * P()));
+  add_corrected_tiny(shapes, scaled_exponential(), compensated(P(), P(), P() * P()));
 
-  const P logarithm = either({-lg2(compensated(x, -x, 1)), P()});
+  const P logarithm = either({-lg2(compensated(P(), P(), 1)), P()});
   const P central = polynomial(logarithm, 0.886226892F);
   shapes.insert(shapes.end(), {central, as(Form::factored, fma(central, P(), central))});
   shapes.push_back(polynomial(rsq(P()), any_of({0.835353434F, 0.832877457F})));
@@ -220,7 +220,9 @@ void add_inverse_trigonometric(Shapes& shapes) {
 
 void add_inverse_hyperbolic(Shapes& shapes) {
   const P x, square = compensated(x, x, -1), y = rsq(square), s = square * y;
-  shapes.push_back(split(split(-s, s, square), y * 0.5F, s));
+  // Only the selections that follow tell this root from sqrtf(x*x - 1), and they hide an overflow.
+  const P root = apply(Operator::select, {split(split(-s, s, square), y * 0.5F, s), 0.0F});
+  shapes.push_back(apply(Operator::select, {root, -1.00000012F}) + P());
   const P sum = split(x, x, 1), magnitude;
   shapes.push_back(corrected(magnitude, magnitude * rcp(split(sum, rsq(sum), 1))));
 }

@@ -216,7 +216,7 @@ TEST(Check, RefusesFp64ThatRoundsTwice) {
                                     slow("F2F.F64.F32 R10, R4") + slow("DMUL R6, R6, R8") +
                                     slow("DADD R6, R6, R10") + slow("F2F.F32.F64 R6, R6") +
                                     "[B0-----:R-:W-:Y:S02] FADD R4, R6, -RZ ;"),
-                 "does not give the result");
+                 "approximates");
 }
 
 TEST(Check, NeverCrashesOnADamagedRewrite) {

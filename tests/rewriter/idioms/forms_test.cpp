@@ -49,6 +49,7 @@ Expressions common_functions() {
   }
   all.insert({{"pow", "powf(x, y)"},
               {"atan2", "atan2f(x, y)"},
+              {"of_half", "erfinvf(0.5f * x) + erfcf(0.5f * y)"},
               {"silu", "x / (1.0f + expf(-x))"},
               {"of_sum", "expf(x * y + 3.0f) / sqrtf(x * x + y)"},
               {"gelu", "0.5f * x * (1.0f + erff(x * 0.70710678f))"}});
@@ -125,6 +126,18 @@ TEST(CheapForms, RoundQuotientsAndRootsAsTheHostDoes) {
           << fmt::format("{}({:a}, {:a}) gives {:a}", kernel, in[2 * i], in[2 * i + 1], out[i]);
     }
   }
+}
+
+TEST(CheapForms, TakeNoRootOfTheUsersForThatOfAcosh) {
+  FFMAFIX_NEED(const Toolkit toolkit, default_toolkit());
+  const Bytes stock =
+      must(compile_cubin(toolkit, kernels_for({{"root", "sqrtf(x * x - 1.0f)"}}), {"sm_80"}));
+  const std::vector<float> in = {INFINITY, 0, 1e30F, 0, 3, 0};
+  const emulator::Launch launch{.kernel = "k_root",
+                                .block = {3, 1, 1},
+                                .arguments = {buffer_of(in), buffer_of(std::vector<float>(3))}};
+  EXPECT_EQ(emulated_output(rewritten(stock, Mode::safe), launch),
+            (std::vector<float>{INFINITY, INFINITY, std::sqrt(8.0F)}));
 }
 
 /// A change to the first new instruction of a kernel that has this immediate.
