@@ -75,14 +75,18 @@ Result<check::Promises> promises_of(std::optional<Mode> mode, ByteView cubin) {
   FFMAFIX_TRY(const ir::Module module, ir::index_module(std::move(file), *arch));
   for (const auto& [index, code] : module.code) {
     const cubin::Section& section = module.file.sections[index];
-    if (count_by_rule(section.data)[Rule::ffma] == 0) continue;
+    if (count_by_rule(section.data)[Rule::ffma] == 0) {
+      if (mode == Mode::exact) promises[index].keeps_all_bits = true;  // of its HMMAs
+      continue;
+    }
     if (mode == Mode::exact) {
       promises[index] = promise_of(*mode, {});
       continue;
     }
     const Result<ir::Function> function = ir::lift(module, code);
     const bool needs_analysis = mode && spares_sensitive(*mode);
-    if (!function && needs_analysis) return in_kernel(function.error(), cubin::function_name(section));
+    if (!function && needs_analysis)
+      return in_kernel(function.error(), cubin::function_name(section));
     check::Promise& promise = promises[index];
     if (function) promise = promise_of(Mode::safe, needs_of(*function, Mode::safe));
     promise.leaves_none = mode && mode != Mode::throttled;

@@ -23,8 +23,8 @@ FfmaNeeds needs_of(const ir::Function& function, Mode mode,
 
 check::Promise promise_of(Mode mode, const FfmaNeeds& needs);
 
-/// For each function with an FFMA. None for an architecture that we do not translate. Without
-/// a mode, what any of them allows.
+/// For each function with an FFMA, and in mode exact for all. None for an architecture that we do
+/// not translate. Without a mode, what any of them allows.
 Result<check::Promises> promises_of(std::optional<Mode> mode, ByteView cubin);
 
 }  // namespace ffmafix

@@ -30,9 +30,11 @@ struct Job {
   std::span<const RuleRow> trial_rules;
 };
 
-KernelReport report_as_is(const cubin::Section& section, const ir::CodeSection& code) {
+KernelReport report_as_is(isa::Arch arch, const cubin::Section& section,
+                          const ir::CodeSection& code) {
   KernelReport report{.name = std::string(cubin::function_name(section))};
   report.left = report.found = count_by_rule(section.data);
+  report.other_tensor = count_other_tensor(arch, section.data);
   report.registers_after = report.registers_before = code.resources.register_count;
   report.code_bytes_after = report.code_bytes_before = section.data.size();
   return report;
@@ -61,6 +63,13 @@ Loss report_ffmas(const rules::Plan& plan, KernelReport& report) {
   return loss;
 }
 
+Loss loss_in_products(const Job& job, const KernelReport& report) {
+  const bool is_lost = std::ranges::any_of(all_rules(), [&](const RuleRow& row) {
+    return row.changes_bits && job.rules.has(row.rule) && report.found[row.rule] != 0;
+  });
+  return is_lost && job.mode != Mode::exact ? Loss::ordinary : Loss::none;
+}
+
 /// While the plan holds the idioms alone.
 void report_sensitive(const rules::Plan& plan, KernelReport& report) {
   if (plan.mode == Mode::split) return;
@@ -84,13 +93,14 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
   FfmaNeeds needs = find_needs(function, job, report);
   if (job.rules.has(Rule::ffma)) job.promise = promise_of(job.mode, needs);
   rules::Plan plan(function, job.mode, std::move(needs.sensitive));
+  plan.avoided = {.ffma = job.rules.has(Rule::ffma), .dp4a = job.rules.has(Rule::dp4a)};
   rules::replace_idioms(plan, needs.idioms);
   report_sensitive(plan, report);
   for (const RuleRow& row : all_rules()) {
     if (job.rules.has(row.rule) && report.found[row.rule] != 0) row.replace(plan);
   }
   for (const RuleRow& row : job.trial_rules) row.replace(plan);
-  const Loss loss = report_ffmas(plan, report);
+  const Loss loss = std::max(report_ffmas(plan, report), loss_in_products(job, report));
   if (!plan.empty()) FFMAFIX_CHECK(backend::apply(plan, function));
 
   // Only the mark tells a later rewrite that a kept FFMA was written.
@@ -144,7 +154,8 @@ Result<ir::NewCode> translate_sections(const ir::Module& module, std::vector<Job
   reports.resize(jobs.size());
   std::vector<std::optional<ir::EmittedCode>> emitted(jobs.size());
   FFMAFIX_CHECK(for_each_index(jobs.size(), threads, [&](std::size_t i) -> Status {
-    reports[i] = report_as_is(module.file.sections[jobs[i].code->index], *jobs[i].code);
+    reports[i] =
+        report_as_is(module.arch, module.file.sections[jobs[i].code->index], *jobs[i].code);
     auto code = translate_section(module, jobs[i], reports[i]);
     if (!code) return in_kernel(code.error(), reports[i].name);
     emitted[i] = std::move(*code);

@@ -22,6 +22,7 @@ struct SensitiveFfma {
 struct KernelReport {
   std::string name;
   RuleCounts found, left;
+  OtherTensorCounts other_tensor;
   /// The FFMAs that were found and are not left.
   unsigned ffma_split = 0;
   unsigned ffma_exact = 0;

@@ -36,7 +36,8 @@ Status schedule_blocks(ir::Function& function, Sites& sites, Room room, const Du
     layout.add(std::move(code), std::move(block.table));
   }
   std::optional<std::vector<ir::Block>> blocks = layout.finish();
-  if (!blocks) return fail("its code runs past the end of its section", "build or copy the file again");
+  if (!blocks)
+    return fail("its code runs past the end of its section", "build or copy the file again");
   function.blocks = std::move(*blocks);
   return {};
 }
@@ -45,11 +46,13 @@ Status schedule_blocks(ir::Function& function, Sites& sites, Room room, const Du
 
 Status apply(const rules::Plan& plan, ir::Function& function, const Dump& dump) {
   const bool drains = is_unscheduled(function);
+  const std::set<ir::Origin> draining_products = find_draining_products(function);
   Sites sites(function, plan);
   FFMAFIX_TRY(Room room, make_room(function, sites));
   if (dump) dump("room", text_of(function));
   FFMAFIX_CHECK(schedule_blocks(function, sites, std::move(room), dump));
   if (dump) dump("schedule", text_of(function));
+  if (!draining_products.empty()) drain_replacements(function, draining_products);
   if (!drains) return {};
   drain_new_code(function);
   if (dump) dump("drain", text_of(function));

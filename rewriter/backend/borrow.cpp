@@ -68,6 +68,22 @@ std::optional<Assignment> Borrower::find(std::size_t at, Demand demand,
   return assign_by_merit((all & RegisterSet::all_general()) | predicates, demand, merit);
 }
 
+RegisterSet Borrower::extend(std::size_t at, RegisterSet registers, unsigned count,
+                             std::optional<std::size_t> until) const {
+  registers |= available(at) & RegisterSet::all_general();
+  if (!until || registers.general_count() >= count) return registers;
+  const auto deadlines = spiller_.deadlines(at);
+  RegisterSet candidates =
+      spiller_.candidates(at, points_[at].existing(count_)) - registers - points_[at].flight.busy;
+  while (registers.general_count() < count && !candidates.empty()) {
+    const auto best = Reg(assign_by_merit(candidates, {.singles = 1}, deadlines)->general.front());
+    if (deadlines[number(best)] <= *until) break;
+    registers.insert(best);
+    candidates.erase(best);
+  }
+  return registers;
+}
+
 bool Borrower::borrow(std::size_t at, RegisterSet registers) {
   const RegisterSet predicates = (registers & RegisterSet::all_predicates()) - free(at);
   if (!predicates.empty()) {

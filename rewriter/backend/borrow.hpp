@@ -25,6 +25,11 @@ class Borrower {
   std::optional<Assignment> find(std::size_t at, Demand demand,
                                  const isa::RegisterSet& except = {}) const;
 
+  /// `registers` with all available ones. Up to `count`, also with those that could stay on the
+  /// stack past instruction `until` without a wait first.
+  isa::RegisterSet extend(std::size_t at, isa::RegisterSet registers, unsigned count,
+                          std::optional<std::size_t> until) const;
+
   /// These return false if the registers are too few.
   bool borrow(std::size_t at, isa::RegisterSet registers);
   bool borrow_for_lone(std::size_t at, const rules::Fragment& fragment);

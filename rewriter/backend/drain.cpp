@@ -25,4 +25,26 @@ void drain_new_code(ir::Function& function) {
   }
 }
 
+std::set<ir::Origin> find_draining_products(const ir::Function& function) {
+  std::set<ir::Origin> origins;
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      if (instruction.effects.unit == isa::Unit::tensor && isa::drains(instruction.word))
+        origins.insert(*instruction.origin);
+    }
+  }
+  return origins;
+}
+
+void drain_replacements(ir::Function& function, const std::set<ir::Origin>& sites) {
+  for (ir::Block& block : function.blocks) {
+    bool drains = false;
+    for (auto it = block.instructions.rbegin(); it != block.instructions.rend(); ++it) {
+      if (it->origin) drains = it->effects.unit != isa::Unit::tensor && sites.contains(*it->origin);
+      if (drains)
+        it->word = isa::waiting_for(isa::draining(it->word), isa::kWaitMask.get(it->word));
+    }
+  }
+}
+
 }  // namespace ffmafix::backend

@@ -272,7 +272,7 @@ std::optional<Move> MoveFinder::later_move(Cycle deadline, bool only_if_idle) {
        site < block_.pinned.size() && timeline_.distance_to(site) < horizon; ++site) {
     const SiteSteps& steps = graph_.sites[site];
     if (analysis::is_fence(block_.pinned[site]) ||
-        (steps.site != nullptr && steps.site->routine != nullptr))
+        (steps.site != nullptr && steps.site->runs_in_place()))
       break;
     if (steps.begin != steps.end) {
       const Progress& progress = values_.progress_of(site);

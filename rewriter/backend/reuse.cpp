@@ -1,6 +1,7 @@
 #include "rewriter/backend/reuse.hpp"
 
 #include "rewriter/isa/encode.hpp"
+#include "rewriter/isa/matrix.hpp"
 
 namespace ffmafix::backend {
 namespace {
@@ -53,7 +54,8 @@ void drop_reuse_of(std::span<ir::Instruction> before, isa::RegisterSet registers
   }
 }
 
-void drop_reuse_for(std::span<ir::Instruction> block, const std::function<bool(const ir::Instruction&)>& selected) {
+void drop_reuse_for(std::span<ir::Instruction> block,
+                    const std::function<bool(const ir::Instruction&)>& selected) {
   isa::RegisterSet sources;
   for (auto it = block.rbegin(); it != block.rend(); ++it) {
     sources -= it->effects.writes;
@@ -62,6 +64,16 @@ void drop_reuse_for(std::span<ir::Instruction> block, const std::function<bool(c
     } else if (it->effects.reads.intersects(sources)) {
       drop_reuse_before_insertion(*it);
     }
+  }
+}
+
+void drop_tensor_reuse_for(std::span<ir::Instruction> block,
+                           const std::function<bool(const ir::Instruction&)>& selected) {
+  ir::Instruction* last = nullptr;
+  for (ir::Instruction& instruction : block) {
+    if (instruction.effects.unit != isa::Unit::tensor) continue;
+    if (last != nullptr && selected(instruction)) last->word = isa::kReuse.set(last->word, 0);
+    last = isa::is_volta_hmma_step(instruction.word) ? nullptr : &instruction;
   }
 }
 

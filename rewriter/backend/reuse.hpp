@@ -14,7 +14,12 @@ namespace ffmafix::backend {
 void drop_reuse_of(std::span<ir::Instruction> before, isa::RegisterSet registers);
 
 /// Clears the flags that may have been set for the instructions that are about to be replaced.
-void drop_reuse_for(std::span<ir::Instruction> block, const std::function<bool(const ir::Instruction&)>& selected);
+void drop_reuse_for(std::span<ir::Instruction> block,
+                    const std::function<bool(const ir::Instruction&)>& selected);
+
+/// Clears the flags of each tensor instruction whose next one is `selected`.
+void drop_tensor_reuse_for(std::span<ir::Instruction> block,
+                           const std::function<bool(const ir::Instruction&)>& selected);
 
 /// Clears the flags of the instruction that directly precedes new code.
 void drop_reuse_before_insertion(ir::Instruction& instruction);

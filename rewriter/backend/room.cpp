@@ -38,6 +38,12 @@ struct Need {
 
 bool is_call(const Need& need) { return need.site->fragment->called().has_value(); }
 
+bool is_pipelined(const Need& need) { return need.site->fragment->is_pipelined(); }
+
+unsigned wanted_by(const Need& pipelined) {
+  return pipelined.demand->general() + pipelined.site->fragment->shared_registers();
+}
+
 class RoomMaker {
  public:
   RoomMaker(ir::Function& function, Sites& sites)
@@ -63,10 +69,10 @@ class RoomMaker {
   Result<Room> run() {
     SpillArea area(function_, sites_);
     const bool all_fit = choose_count();
-    const bool is_done =
-        all_fit && std::ranges::all_of(needs_, [&](const Need& need) {
-          return !is_call(need) && (!need.demand || assign(free_at(need), *need.demand));
-        });
+    const bool is_done = all_fit && std::ranges::all_of(needs_, [&](const Need& need) {
+                           return !is_call(need) && !is_pipelined(need) &&
+                                  (!need.demand || assign(free_at(need), *need.demand));
+                         });
     if (!is_done &&
         std::ranges::any_of(needs_, [&](const Need& need) { return is_crowded(need); })) {
       make_all_accesses_waitable(function_, area.scoreboard());
@@ -118,6 +124,7 @@ class RoomMaker {
       while (count_ < most && !fits(need))
         count_ = limits.with_more(count_ - limits.free_of_cost + 1);
     }
+    raise_count_for_shared(limits);
     // One routine should serve all calls.
     if (const auto call = std::ranges::find_if(needs_, is_call); call != needs_.end()) {
       const Demand demand{call->demand->pairs, call->demand->singles};
@@ -125,6 +132,22 @@ class RoomMaker {
         count_ = limits.with_more(count_ - limits.free_of_cost + 1);
     }
     return std::ranges::all_of(needs_, [&](const Need& need) { return fits(need); });
+  }
+
+  /// Shared values take the registers that cost no warp. For a run of sites, which would spill
+  /// otherwise, they also take warps beyond those that hide a shuffle's latency.
+  void raise_count_for_shared(const analysis::RegisterLimits& limits) {
+    constexpr unsigned kEnoughWarps = 4;
+    const auto warps = [&](unsigned count) {
+      return analysis::resident_warps(function_.arch, count);
+    };
+    for (const Need& need : needs_) {
+      if (!is_pipelined(need)) continue;
+      const unsigned fewest = std::min(warps(count_), end_of_run(need) ? kEnoughWarps : ~0U);
+      while (count_ < limits.largest && warps(count_ + 1) >= fewest &&
+             free_at(need).general_count() < wanted_by(need))
+        ++count_;
+    }
   }
 
   RegisterSet free_at_all_calls() const {
@@ -175,7 +198,22 @@ class RoomMaker {
       demand = demand_of(*site.fragment);
     }
     const std::optional<Assignment> registers = borrower.find(need.index, demand);
-    return registers && borrower.borrow(need.index, registers->all());
+    if (!registers) return false;
+    return borrower.borrow(need.index, is_pipelined(need)
+                                           ? borrower.extend(need.index, registers->all(),
+                                                             wanted_by(need), end_of_run(need))
+                                           : registers->all());
+  }
+
+  /// A register for shared values pays for its spill if it serves the sites up to this one.
+  std::optional<std::size_t> end_of_run(const Need& first) const {
+    constexpr unsigned kShortestRun = 6;
+    unsigned run = 0;
+    for (const Need& need : std::span(needs_).subspan(&first - needs_.data())) {
+      if (need.block != first.block) break;
+      if (is_pipelined(need) && ++run == kShortestRun) return need.index;
+    }
+    return std::nullopt;
   }
 
   /// An existing routine that needs no spill, else a new one, else one that spills can reach.

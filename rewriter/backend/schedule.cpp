@@ -1,5 +1,6 @@
 #include "rewriter/backend/schedule.hpp"
 
+#include "rewriter/backend/pipelined.hpp"
 #include "rewriter/isa/encode.hpp"
 #include "rewriter/isa/latency.hpp"
 
@@ -37,6 +38,8 @@ class Scheduler {
         timeline_.issue_next();
       } else if (steps.site->fragment == nullptr) {
         timeline_.delete_next();
+      } else if (steps.site->fragment->is_pipelined()) {
+        if (!issue_pipelined(block_, graph_, values_, timeline_)) return too_few_registers();
       } else if (steps.site->routine != nullptr) {
         issue_call(*steps.site->fragment, *steps.site->routine);
       } else {
@@ -53,6 +56,11 @@ class Scheduler {
  private:
   std::size_t next() const { return timeline_.next(); }
   const ir::Instruction& site() const { return block_.pinned[next()]; }
+
+  Failure too_few_registers() const {
+    return fail_at(ir::input_offset(*site().origin), "too few registers are free here",
+                   "compile with a lower -maxrregcount, and report this kernel to ffmafix");
+  }
 
   /// `place_of` gets the index of each operand that is a temporary.
   template <class PlaceOf>
@@ -168,10 +176,7 @@ class Scheduler {
     if (!registers) {
       order = in_order(fragment);
       registers = assign(block_.free_at(next()), order.demand);
-      if (!registers) {
-        return fail_at(ir::input_offset(*site().origin), "too few registers are free here",
-                       "compile with a lower -maxrregcount, and report this kernel to ffmafix");
-      }
+      if (!registers) return too_few_registers();
       timeline_.take_place_of_next();
       values_.evict(registers->all());
       places_.assign(fragment.operations().size(), 0);

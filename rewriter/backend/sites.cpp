@@ -5,6 +5,17 @@
 #include "rewriter/backend/reuse.hpp"
 
 namespace ffmafix::backend {
+namespace {
+
+/// Its replacement has finished when the next instruction issues, and sets none of its scoreboards.
+void make_simple(ir::Instruction& site) {
+  site.effects.unit = isa::Unit::fp32;
+  site.effects.pipe = isa::Pipe::fp32;
+  site.word =
+      isa::kReadBarrier.set(isa::kWriteBarrier.set(site.word, isa::kNoBarrier), isa::kNoBarrier);
+}
+
+}  // namespace
 
 Sites::Sites(ir::Function& function, const rules::Plan& plan)
     : by_origin_(function.original_instructions) {
@@ -14,6 +25,7 @@ Sites::Sites(ir::Function& function, const rules::Plan& plan)
   for (ir::Block& block : function.blocks) {
     if (std::ranges::none_of(block.instructions, is_covered)) continue;
     drop_reuse_for(block.instructions, is_covered);
+    drop_tensor_reuse_for(block.instructions, is_covered);
     for (ir::Instruction& instruction : block.instructions) {
       if (!is_covered(instruction)) continue;
       const rules::Replacement& replacement = *plan.covering(*instruction.origin);
@@ -23,6 +35,7 @@ Sites::Sites(ir::Function& function, const rules::Plan& plan)
         continue;
       }
       site.fragment = &replacement.fragment;
+      if (instruction.effects.unit == isa::Unit::tensor) make_simple(instruction);
       instruction.effects.reads = site.fragment->inputs();
       instruction.effects.reads.insert(isa::guard_of(instruction.word).pred);
       const bool only_copies_arguments =
@@ -37,9 +50,8 @@ Site* Sites::of(const ir::Instruction& instruction) {
 }
 
 bool Sites::has_any(const ir::Block& block) const {
-  return std::ranges::any_of(block.instructions, [&](const ir::Instruction& instruction) {
-    return covers(instruction);
-  });
+  return std::ranges::any_of(
+      block.instructions, [&](const ir::Instruction& instruction) { return covers(instruction); });
 }
 
 void Sites::inline_call(Site& site) {

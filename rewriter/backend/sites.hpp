@@ -28,6 +28,11 @@ struct Routine {
 struct Site {
   const rules::Fragment* fragment = nullptr;  ///< null if the instruction is just deleted
   Routine* routine = nullptr;                 ///< the copy that a call goes to
+
+  /// Whether no step of this site or a later one may come before its place.
+  bool runs_in_place() const {
+    return routine != nullptr || (fragment != nullptr && fragment->is_pipelined());
+  }
 };
 
 /// The instructions of a function that a plan covers.

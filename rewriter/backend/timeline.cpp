@@ -117,6 +117,7 @@ Cycle Timeline::readable_at(unsigned place, Unit unit, std::size_t user) const {
   const Timing& timing = state_.registers[place];
   const Cycle by_tables = timing.ready[reader_class(unit)];
   if (timing.delay == kNoOriginal) return by_tables;
+  if (user == kNoUser) return std::max(by_tables, fence_ready_);
   const Cycle in_original = original_time_[user] + margin_between(pinned_[user].effects.unit, unit);
   return std::max(std::min(by_tables, in_original + timing.delay),
                   std::min(fence_ready_, in_original + fence_delay_));
@@ -216,7 +217,8 @@ Cycle Timeline::append(Instruction instruction, Cycle time, Role role) {
   const isa::Effects& effects = instruction.effects;
   unsigned wait = std::exchange(wait_to_hand_on_, 0);
   if (!state_.being_written.empty() &&
-      (analysis::is_fence(instruction) || state_.being_written.intersects(effects.reads) ||
+      (std::exchange(must_wait_, false) || analysis::is_fence(instruction) ||
+       state_.being_written.intersects(effects.reads) ||
        effects.writes.intersects(state_.being_read | state_.being_written))) {
     wait |= 1U << scoreboard_;
     time = std::max(time, state_.scoreboard_visible);
@@ -304,6 +306,9 @@ void Timeline::advance(Cycle time) {
 }
 
 void Timeline::issue_next() {
+  if (state_.first_free < new_results_ready_ &&
+      new_results_.intersects(pinned_[next_].effects.reads))
+    pause_until(new_results_ready_);
   const Cycle time = append(
       pinned_[next_], std::max(slot(), released_by_new_code(pinned_[next_].effects)), Role::pinned);
   note_pinned_writes(pinned_[next_], time);
@@ -333,6 +338,15 @@ void Timeline::replace_next(Instruction result) {
   original.effects.writes.for_each_place(
       [&](unsigned place) { state_.registers[place].delay += margin; });
   advance(time + margin);
+}
+
+void Timeline::end_site_with_last() {
+  const Cycle time = state_.issues.back().time;
+  state_.output.back().origin = pinned_[next_].origin;
+  new_results_ = pinned_[next_].effects.writes;
+  new_results_ready_ = time + Cycle{isa::kToOtherUnitLatency};
+  state_.all_released = std::max(state_.all_released, new_results_ready_);
+  advance(time);
 }
 
 void Timeline::delete_next() {

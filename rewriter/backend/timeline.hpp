@@ -26,6 +26,9 @@ class Timeline {
   Timeline(isa::Arch arch, unsigned scoreboard, std::span<const ir::Instruction> pinned,
            std::span<const analysis::Point> points);
 
+  /// In place of a `user`: only the latency tables say when its sources are ready.
+  static constexpr std::size_t kNoUser = ~std::size_t{0};
+
   /// The first pinned instruction that has not issued.
   std::size_t next() const { return next_; }
   /// From that one to a later one, in the original's cycles.
@@ -41,6 +44,8 @@ class Timeline {
   /// The registers that it cannot overwrite by `time`, unless it reads them too.
   isa::RegisterSet just_written(Cycle time) const;
 
+  /// What new code has yet to read, so that to overwrite it takes a wait.
+  const isa::RegisterSet& being_read() const { return state_.being_read; }
   /// What is in flight for a new instruction.
   const analysis::Flight& flight() const;
   /// Whether new code may stand here without `take_place_of_next`.
@@ -58,6 +63,11 @@ class Timeline {
   void issue_next();
   /// Issues `result`, with the next instruction's guard and control bits, in its place.
   void replace_next(ir::Instruction result);
+  /// Lets the last inserted instruction stand for the next one, whose results are all new code.
+  void end_site_with_last();
+  void pause_until(Cycle time) { state_.not_before = std::max(state_.not_before, time); }
+  /// The next new instruction waits for all that new code has on the scoreboard.
+  void await_new_code() { must_wait_ = !state_.being_written.empty(); }
   /// Lets the next instruction's cycles pass without it, and hands its wait on.
   void delete_next();
 
@@ -126,6 +136,10 @@ class Timeline {
   Cycle stall_end_ = 0;  // of the pinned instruction before that
   bool has_taken_place_ = false;
   unsigned wait_to_hand_on_ = 0;
+  bool must_wait_ = false;
+  /// The last results that are new code, and when any instruction can read them.
+  isa::RegisterSet new_results_;
+  Cycle new_results_ready_ = 0;
   /// A fence may be what makes a register ready, as the wait for a wgmma does.
   Cycle fence_ready_ = 0, fence_delay_ = 0;
   State state_;

@@ -44,6 +44,8 @@ class BlockScanner {
       unseen_ = nullptr;
       if (step.role != Step::Role::inserted) {
         while (passed <= step.origin) learn_from(versions_.original[passed++]);
+        if (ends_lowering(versions_.original, step) && isa::is_unguarded(now.word))
+          note_ready(versions_.original[step.origin].effects);
         if (!is_quick(now.effects.unit) || now.finishes_late) issue(now);
       } else if (!is_forked) {
         learn_from(now);
@@ -70,6 +72,12 @@ class BlockScanner {
     passage_.arrived |= instruction.effects.reads;
     if (!instruction.effects.writes_partly) passage_.overwritten |= instruction.effects.writes;
     left_.flight.learn_from(instruction);
+  }
+
+  void note_ready(const isa::Effects& effects) {
+    passage_.arrived |= effects.reads;
+    passage_.overwritten |= effects.writes;
+    left_.flight.forget(effects.reads, effects.writes);
   }
 
   void issue(const Instruction& now) {

@@ -2,6 +2,7 @@
 
 #include "rewriter/check/clock.hpp"
 #include "rewriter/check/flight.hpp"
+#include "rewriter/isa/matrix.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -34,9 +35,19 @@ bool has_legal_stall(Word word) {
 }
 
 /// A drain also waits for what came before it, so new code in front of one may need that too.
-bool must_drain(const Code& original, const Step& step) {
+bool must_drain(const Code& original, const Step& step, const Step* last) {
   if (step.origin >= original.size() || !isa::drains(original[step.origin].word)) return false;
-  return step.role != Step::Role::inserted || is_quick(original[step.origin].effects.unit);
+  return step.role != Step::Role::inserted || is_quick(original[step.origin].effects.unit) ||
+         ends_lowering(original, *std::find_if(&step, last, [](const Step& later) {
+                         return later.role < Step::Role::inserted;
+                       }));
+}
+
+/// Any instruction with a scoreboard decodes as variable, so this asks without.
+bool may_gain_scoreboard(isa::Arch arch, const Instruction& now) {
+  const Word bare =
+      isa::kReadBarrier.set(isa::kWriteBarrier.set(now.word, isa::kNoBarrier), isa::kNoBarrier);
+  return takes_scoreboard(arch, {bare, *isa::decode_effects(arch, bare), now.flow});
 }
 
 /// A scoreboard may be added where there was none, to an instruction that takes one.
@@ -44,7 +55,7 @@ bool has_legal_scoreboards(isa::Arch arch, const Instruction& now, Word before) 
   const auto is_legal = [&](isa::Field field) {
     return field.get(now.word) == field.get(before) ||
            (field.get(before) == isa::kNoBarrier && field.get(now.word) < isa::kScoreboards &&
-            now.effects.unit != Unit::control && takes_scoreboard(arch, now));
+            now.effects.unit != Unit::control && may_gain_scoreboard(arch, now));
   };
   return is_legal(isa::kReadBarrier) && is_legal(isa::kWriteBarrier);
 }
@@ -52,7 +63,8 @@ bool has_legal_scoreboards(isa::Arch arch, const Instruction& now, Word before) 
 /// The flags of FP32 instructions may be set anew, on their registers. Others may only be cleared.
 bool has_legal_reuse(const Instruction& now, Word before) {
   std::uint64_t allowed = isa::kReuse.get(before);
-  if (now.effects.unit == Unit::tensor) return isa::kReuse.get(now.word) == allowed;
+  if (now.effects.unit == Unit::tensor && isa::is_volta_hmma_step(now.word))
+    return isa::kReuse.get(now.word) == allowed;
   if (now.effects.unit == Unit::fp32 && isa::kReuse.get(now.word) != 0) {
     const auto registers = operand_registers(now);
     for (unsigned slot = 0; slot < kOperandSlots; ++slot)
@@ -127,6 +139,7 @@ Status check_control_bits(const Versions& versions, const Trace& trace) {
       isa::kReadBarrier.set(isa::kWriteBarrier.set(0, isa::kNoBarrier), isa::kNoBarrier);
   ReuseCache cache;
   const Step* staying = nullptr;  // the last step that was not inserted
+  bool has_flagged_tile = false;
   for (const Step& step : trace) {
     if (step.role >= Step::Role::fork) continue;
     if (staying != nullptr && step.origin > staying->origin + 1) {
@@ -138,8 +151,10 @@ Status check_control_bits(const Versions& versions, const Trace& trace) {
     if (step.role != Step::Role::inserted) staying = &step;
     const Instruction& now = versions.rewritten[step.at];
     const bool is_kept = step.role == Step::Role::kept;
-    Word before =
-        step.role == Step::Role::inserted ? kNoControl : versions.original[step.origin].word;
+    const bool is_lowering = ends_lowering(versions.original, step);
+    Word before = step.role == Step::Role::inserted || is_lowering
+                      ? kNoControl
+                      : versions.original[step.origin].word;
     if (!is_kept) before = isa::kReuse.set(before, 0);
     const auto fault = [&](std::string_view what) {
       return versions.fault(step.origin, step.at, what);
@@ -148,8 +163,12 @@ Status check_control_bits(const Versions& versions, const Trace& trace) {
     if (!cache.pass(now, !is_kept || (isa::kReuse.get(now.word) & ~isa::kReuse.get(before)) != 0)) {
       return fault("takes an overwritten value from the reuse cache");
     }
+    if (is_lowering && has_flagged_tile)
+      return fault("replaces the tensor instruction for which the one before keeps an operand");
+    if (now.effects.unit == Unit::tensor)
+      has_flagged_tile = isa::kReuse.get(now.word) != 0 && !isa::is_volta_hmma_step(now.word);
     if (is_untouched) continue;
-    if (!isa::drains(now.word) && must_drain(versions.original, step))
+    if (!isa::drains(now.word) && must_drain(versions.original, step, &trace.back()))
       return fault("does not drain, as the original does here");
     if (!is_kept && kUnusedByInserted.get(now.word) != 0)
       return fault("has bits that mean nothing");

@@ -3,6 +3,7 @@
 #include "rewriter/check/boundaries.hpp"
 #include "rewriter/check/control_bits.hpp"
 #include "rewriter/isa/print.hpp"
+#include "rewriter/isa/target_facts.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -49,6 +50,28 @@ struct Witness {
   Cycle ahead = 0;
   unsigned waits = 0;  ///< on the way there, its own included
 };
+
+bool is_lowered(const Versions& versions, const Alignment& alignment, Index origin) {
+  return versions.original[origin].effects.unit == Unit::tensor &&
+         alignment.position[origin] != kNowhere &&
+         versions.rewritten[alignment.position[origin]].effects.unit != Unit::tensor;
+}
+
+/// Tensor instructions of one opcode finish in order, so one may rely on another's scoreboard.
+Status check_tensor_queues(const Versions& versions, const Alignment& alignment) {
+  if (!isa::facts_of(versions.original.arch).tensor_has_scoreboards) return {};
+  std::map<isa::Opcode, bool> are_lowered;
+  for (Index origin = 0; origin < versions.original.size(); ++origin) {
+    const isa::Effects& effects = versions.original[origin].effects;
+    if (effects.unit != Unit::tensor || alignment.position[origin] == kNowhere) continue;
+    const bool lowered = is_lowered(versions, alignment, origin);
+    if (are_lowered.try_emplace(effects.opcode, lowered).first->second != lowered) {
+      return versions.fault(origin, alignment.position[origin],
+                            "leaves only some of the tensor instructions that share a queue");
+    }
+  }
+  return {};
+}
 
 class BlockTimer {
  public:
@@ -139,8 +162,10 @@ class BlockTimer {
         step.role == Role::inserted ? nullptr : &versions_.original[step.origin];
     wait(now);
     if (path.next_origin < step.origin && !is_forked) pass_deleted(step.origin, step);
+    lowered_ = find_due_lowering();
     if (old != nullptr && !take_slot(step, *old)) return Fault::out_of_turn;
-    const Author author = old == nullptr                                    ? Author::new_code
+    const bool is_lowering = ends_lowering(versions_.original, step);
+    const Author author = old == nullptr || is_lowering                     ? Author::new_code
                           : share_pipe(old->effects.unit, now.effects.unit) ? Author::original
                                                                             : Author::other_pipe;
     Fault fault = Fault::none;
@@ -171,6 +196,8 @@ class BlockTimer {
 
     for (std::size_t i = 0; i < written; ++i) path.clock.note_write(writes_[i], now, author);
     if (meets_flight) path.flight.learn_from(now);
+    if (is_lowering && isa::is_unguarded(old->word))
+      path.flight.forget(old->effects.reads, old->effects.writes);
     flight_of(step).issue(now);
     path.unseen = cycles_of(now.word) < kScoreboardDelay ? &step : nullptr;
     if (old != nullptr) {
@@ -181,6 +208,15 @@ class BlockTimer {
     }
     path.clock.now += cycles_of(now.word);
     return fault;
+  }
+
+  /// The tensor instruction whose turn has come, if other code replaces it. No scoreboard that it
+  /// does not wait for can still guard its registers.
+  const Instruction* find_due_lowering() const {
+    const Index origin = path_->next_origin;
+    if (origin >= block_->end) return nullptr;
+    const Instruction& old = versions_.original[origin];
+    return is_lowered(versions_, alignment_, origin) && is_due(old) ? &old : nullptr;
   }
 
   Flight& flight_of(const Step& step) {
@@ -297,7 +333,8 @@ class BlockTimer {
     const bool has_arrived = clock.has_arrived(slot, now);
     if (author == Author::new_code) return has_arrived && !path_->new_flight.is_being_written(slot);
     if (!is_new) return has_arrived || clock.has_time_to_cross_pipes(slot);
-    const bool is_pending = path_->flight.is_being_written(slot);
+    const bool is_pending = path_->flight.is_being_written(slot) &&
+                            (lowered_ == nullptr || !lowered_->effects.reads.contains_place(slot));
     return (has_arrived && !is_pending) ||
            could_original_read(slot, step, now, has_arrived, is_pending);
   }
@@ -325,7 +362,10 @@ class BlockTimer {
         clock.author_of(slot) == Author::new_code && clock.was_written_by_slow_unit(slot);
     if (follows_slow_write && !clock.is_settled(slot)) return false;
     if (old != nullptr && (step.role == Role::kept || is_quick(old->effects.unit))) return true;
-    return (!path_->flight.is_busy(slot) && clock.is_quiet(slot)) ||
+    const bool is_lowered_result = lowered_ != nullptr &&
+                                   lowered_->effects.writes.contains_place(slot) &&
+                                   kWholeGuard.get(lowered_->word) == kWholeGuard.get(now.word);
+    return ((is_lowered_result || !path_->flight.is_busy(slot)) && clock.is_quiet(slot)) ||
            (old == nullptr && !is_slow && could_original_write(slot));
   }
 
@@ -340,6 +380,7 @@ class BlockTimer {
   const Versions& versions_;
   const Alignment& alignment_;
   const Block* block_ = nullptr;
+  const Instruction* lowered_ = nullptr;  // as the step that is being issued finds it
   unsigned registers_ = 0;
   Path main_, taken_;
   Path* path_ = nullptr;
@@ -350,6 +391,7 @@ class BlockTimer {
 }  // namespace
 
 Status check_hazards(const Versions& versions, const Alignment& alignment) {
+  FFMAFIX_CHECK(check_tensor_queues(versions, alignment));
   const std::vector<Boundary> at_entry = find_boundaries(versions, alignment);
   BlockTimer timer(versions, alignment);
   for (Index block = 0; block < at_entry.size(); ++block) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewriter/check/terms/arithmetic.hpp"
+#include "rewriter/isa/matrix.hpp"
 
 namespace ffmafix::check {
 namespace {
@@ -41,9 +42,14 @@ enum class Layout : std::uint8_t {
   widen,
   narrow,
   move,
+  nothing,
+  // The original's results of these stay unknown.
   vote,
   shuffle,
-  nothing,
+  lane,
+  from_half,
+  to_half,
+  to_halves,
 };
 
 /// An instruction that we model, if its modifiers under `mask` are `fixed`. Those under `kept` go
@@ -87,10 +93,13 @@ constexpr Model kModels[] = {
     {0x028, all_but(0x003),              0,                 0,     Op::dmul,            Layout::doubles},
     {0x029, all_but(0x0cf),              0,                 0x0c0, Op::dadd,            Layout::double_sum},
     {0x02b, all_but(0x00f),              0,                 0,     Op::dfma,            Layout::doubles},
+    {0x030, all_but(0x00d),              0x00040,           0,     Op::from_half,       Layout::from_half},     // HADD2.F32
     {0x036, all_but(0),                  0,                 0,     Op::add,             Layout::sum_of_two},    // VIADD
+    {0x03e, all_but(0),                  0,                 0,     Op::to_half,         Layout::to_halves},     // F2FP.F16.F32.PACK_AB
     {0x045, all_but(0x0c4),              0x02010,           0x0c4, Op::to_float,        Layout::bits_unary},    // I2FP
     {0x048, all_but(kIn | 0x001),        kOut | kSecondOut, 0x001, Op::integer_extreme, Layout::bits_choice},   // VIMNMX
     {0x102, all_but(kOut | 0x003),       0,                 0,     Op::division_check,  Layout::float_test},
+    {0x104, all_but(0),                  0x02008,           0,     Op::to_half,         Layout::to_half},       // F2F.F16.F32
     {0x105, all_but(0x1e1),              0x02010,           0x1e1, Op::to_integer,      Layout::float_unary},
     {0x106, all_but(0x0c4),              0x02010,           0x0c4, Op::to_float,        Layout::bits_unary},
     {0x107, all_but(0x1c0),              0x02010,           0x1c0, Op::round,           Layout::float_unary},
@@ -98,6 +107,7 @@ constexpr Model kModels[] = {
     {0x110, all_but(0),                  0x02018,           0,     Op::widen,           Layout::widen},         // F2F.F64.F32
     {0x110, all_but(0x0c0),              0x03010,           0x0c0, Op::narrow,          Layout::narrow},        // F2F.F32.F64
     {0x118, all_but(0),                  0,                 0,     Op::unknown,         Layout::nothing},
+    {0x119, all_but(0),                  0,                 0,     Op::lane,            Layout::lane},          // S2R of SR_LANEID
     {0x189, all_but(kOut),               0,                 0,     Op::shuffle,         Layout::shuffle},
 };
 // clang-format on
@@ -180,6 +190,10 @@ class Interpreter {
         return both(terms_.ballot(vote), vote);
       }
       case Layout::shuffle: return shuffle();
+      case Layout::lane: return give(dest(), {});
+      case Layout::from_half: return from_half();
+      case Layout::to_half: return give(dest(), {b()});
+      case Layout::to_halves: return to_halves();
       case Layout::nothing: break;
     }
     return Results{};
@@ -203,7 +217,7 @@ class Interpreter {
     constexpr Field kBelowSigns{40, 22}, kIsAlternative{65, 1};
     constexpr unsigned kUnscaled = 4, kNoCombination = 3, kSignedInVimnmx = 1;
     const bool has_linked_field =
-        form_ != kRegisterForm && form_ < 6 && model.layout < Layout::vote;
+        form_ != kRegisterForm && form_ < 6 && model.layout < Layout::nothing;
     if (relocation_ != 0 && (!has_linked_field || model.layout == Layout::predicates)) return false;
     switch (op_) {
       case Op::fmul:
@@ -225,6 +239,7 @@ class Interpreter {
       case Op::to_float:
       case Op::to_integer:
       case Op::round:
+      case Op::to_half:
       case Op::widen:
       case Op::narrow: return form_ != kRegisterForm || kBelowSigns.get(word_) == 0;
       default: return true;
@@ -360,6 +375,28 @@ class Interpreter {
                          machine_.predicate(kThird, word_)});
   }
 
+  /// One source must be -RZ, and the other a half without signs.
+  std::optional<Results> from_half() {
+    constexpr Field kHalfOfA{74, 2}, kHalfOfB{60, 2}, kUnusedInB{40, 20};
+    constexpr unsigned kTwoFloats = 1, kLowHalf = 2;
+    const bool takes_a = !a().negated;
+    const std::uint64_t half = (takes_a ? kHalfOfA : kHalfOfB).get(word_);
+    const Input chosen = takes_a ? a() : wide(), other = takes_a ? wide() : a();
+    if (form_ != kRegisterForm || kUnusedInB.get(word_) != 0 || half < kLowHalf ||
+        (takes_a ? kHalfOfB : kHalfOfA).get(word_) == kTwoFloats || chosen != plain(chosen) ||
+        other != !zero())
+      return std::nullopt;
+    bits_ = std::uint32_t(half - kLowHalf);
+    return give(dest(), {chosen});
+  }
+
+  std::optional<Results> to_halves() {
+    if (form_ != kRegisterForm || wide() != plain(wide())) return std::nullopt;
+    const Input low{term({wide()})}, high{term({a()})};
+    op_ = Op::permute;
+    return give(dest(), {low, Input{terms_.immediate(0x5410)}, high});
+  }
+
   Results shuffle() {
     constexpr Field kClamp{40, 13}, kLane{53, 5}, kMode{58, 2};
     const auto literal = [&](Field field) {
@@ -438,8 +475,7 @@ std::optional<Results> results_of_inserted(const Instruction& instruction, const
 std::optional<Results> results_of_original(const Instruction& instruction, const Machine& machine,
                                            Terms& terms) {
   const Model* model = model_of(instruction.word);
-  if (model != nullptr && (model->layout == Layout::vote || model->layout == Layout::shuffle))
-    return std::nullopt;
+  if (model != nullptr && model->layout >= Layout::vote) return std::nullopt;
   const Value first_new = terms.size();
   const std::optional<Results> results = model != nullptr
                                              ? Interpreter(instruction, machine, terms).run(*model)
@@ -454,7 +490,8 @@ std::optional<Results> results_of_original(const Instruction& instruction, const
 }
 
 bool may_be_modelled(Word word) {
-  return kFirstModel[isa::kOperation.get(word)] != std::size(kModels);
+  return kFirstModel[isa::kOperation.get(word)] != std::size(kModels) ||
+         isa::decode_matrix_product(word);
 }
 
 }  // namespace ffmafix::check

@@ -36,7 +36,7 @@ std::optional<Results> results_of_inserted(const Instruction& instruction, const
 std::optional<Results> results_of_original(const Instruction& instruction, const Machine& machine,
                                            Terms& terms);
 
-/// Whether either of them may know a word.
+/// Whether either of them may know a word, or other code may stand for it anyway.
 bool may_be_modelled(isa::Word word);
 
 }  // namespace ffmafix::check

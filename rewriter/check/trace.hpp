@@ -27,6 +27,11 @@ struct Step {
 /// The instructions of the original that no step names are deleted.
 using Trace = std::vector<Step>;
 
+/// Whether `step` ends what replaces a tensor instruction.
+inline bool ends_lowering(const Code& original, const Step& step) {
+  return step.role == Step::Role::result && original[step.origin].effects.unit == isa::Unit::tensor;
+}
+
 /// One section before and after.
 struct Versions {
   const Code& original;

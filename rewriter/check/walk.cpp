@@ -3,6 +3,7 @@
 #include "rewriter/check/flight.hpp"
 #include "rewriter/check/inserted.hpp"
 #include "rewriter/check/roles.hpp"
+#include "rewriter/check/semantics/matrix_site.hpp"
 #include "rewriter/isa/print.hpp"
 #include "rewriter/isa/source.hpp"
 
@@ -123,6 +124,7 @@ class Walker {
     while (!in_order_ && limit_ < plan_.block.end && reference_[limit_].is_replaceable) ++limit_;
     near_miss_.reset();
     results_found_ = 0;
+    matrix_.reset();
   }
 
   /// The instruction that comes next is one from `limit_` up to this.
@@ -150,6 +152,8 @@ class Walker {
     for (Index origin = limit_, end = candidates_end(); origin < end; ++origin) {
       if (!is_kept(origin)) continue;
       keep(origin, std::nullopt);
+      if (versions_.original[origin].effects.unit == isa::Unit::control)
+        converged_since_ = terms_.size();
       open_window(origin + 1);
       return {};
     }
@@ -285,7 +289,7 @@ class Walker {
 
   bool find_site_at(Index origin, const Results& results) {
     const auto [slot, found] = *results.begin();
-    if (!reference_[origin].is_replaceable) return false;
+    if (!reference_[origin].is_replaceable) return find_matrix_result(origin, slot, found);
     const std::span<const Write> writes = reference_.writes_of(origin);
     const auto write = std::ranges::find(writes, slot, &Write::slot);
     if (write == writes.end()) return false;
@@ -308,6 +312,7 @@ class Walker {
       return false;
     }
     const auto [slot, found] = *results.begin();
+    if (limit_ < plan_.block.end && find_matrix_result(limit_, slot, found)) return true;
     // The last site stays a candidate: what looked like its result may have been only a step.
     std::uint32_t i = skip_to_window(first_site_[slot]);
     for (unsigned tried = 0; is_in_window(i) && tried < kMostCandidates;
@@ -323,6 +328,36 @@ class Walker {
       }
     }
     return false;
+  }
+
+  /// A tensor instruction must come in its turn, but as other code if that gives all its results.
+  bool find_matrix_result(Index origin, Slot slot, Value found) {
+    const Instruction& old = versions_.original[origin];
+    if (old.effects.unit != isa::Unit::tensor || !old.effects.writes.contains_place(slot))
+      return false;
+    if (!matrix_) {
+      matrix_ = read_matrix_site(versions_.original.arch, old.word, [&](Slot source) {
+        const auto reads = reference_.reads_of(origin);
+        const auto read = std::ranges::find(reads, source, &Reference::Read::slot);
+        return read == reads.end() ? terms_.immediate(0) : read->value;
+      });
+      if (!matrix_) return false;
+    }
+    const std::span<const Write> writes = reference_.writes_of(origin);
+    const unsigned part = matrix_->part = slot - writes.front().slot;
+    matrix_->converged_since = converged_since_;
+    const std::optional<Verdict> verdict = judge(writes[part], found, &*matrix_);
+    if (!verdict) return false;
+    thread_.machine.set(slot, written(writes[part], kNoValue));
+    if (origin != limit_) open_window(origin);
+    results_found_ |= 1U << part;
+    if (results_found_ + 1 == 1U << writes.size()) {
+      note({origin, Index(walk_.trace.size()), Step::Role::result, verdict->fidelity, true});
+      open_window(origin + 1);
+    } else {
+      walk_.trace.push_back({Step::Role::inserted, thread_.pc++, origin});
+    }
+    return true;
   }
 
   /// Whether the next use of a value is to add zero to it, or the site's own immediate, which the
@@ -364,7 +399,8 @@ class Walker {
     });
   }
 
-  std::optional<Verdict> judge(const Write& write, Value found) {
+  std::optional<Verdict> judge(const Write& write, Value found,
+                               const MatrixSite* matrix = nullptr) {
     const Instruction& now = versions_.rewritten[thread_.pc];
     const Input guard = reference_[write.origin].writes_if;
     if (kWholeGuard.get(versions_.original[write.origin].word) != kWholeGuard.get(now.word) ||
@@ -376,12 +412,13 @@ class Walker {
                     guard,
                     reference_.known,
                     reference_.first_value,
-                    reference_.end_value};
+                    reference_.end_value,
+                    matrix};
     const Fidelity allowed = write.slot >= kPredicateSlots
                                  ? Fidelity::same_bits
                                  : versions_.promise.allows(offset_of(write.origin));
     std::optional<Verdict> verdict = context_.evaluator.judge(site, allowed);
-    if (verdict && verdict->fidelity == Fidelity::bounded &&
+    if (verdict && verdict->fidelity == Fidelity::bounded && matrix == nullptr &&
         !versions_.promise.approximable.contains(offset_of(write.origin)))
       verdict.reset();
     if (!verdict && in_order_) misses_.push_back({write.origin, thread_.pc, found});
@@ -461,6 +498,8 @@ class Walker {
   Index first_, limit_;
   std::vector<Match> matches_;
   std::optional<NearMiss> near_miss_;
+  std::optional<MatrixSite> matrix_;  // of the next tensor instruction, once it is needed
+  Value converged_since_ = terms_.size();
 
   // For a search in order.
   unsigned results_found_ = 0;  // a bit for each write of the next instruction

@@ -33,8 +33,9 @@ Status inspect_cubin(ByteView bytes, const Policy& policy, ImageAudit& audit) {
       audit.uninspected = "ffmafix does not know this instruction set";
       break;
     }
-    audit.kernels.push_back(
-        {std::string(cubin::function_name(section)), count_by_rule(section.data)});
+    audit.kernels.push_back({std::string(cubin::function_name(section)),
+                             count_by_rule(section.data),
+                             count_other_tensor(*isa::arch_of(target.sm), section.data)});
   }
   return {};
 }

@@ -11,6 +11,7 @@ namespace ffmafix {
 struct KernelAudit {
   std::string name;
   RuleCounts counts;
+  OtherTensorCounts other_tensor;  ///< only in a cubin
 };
 
 struct ImageAudit {

@@ -56,6 +56,8 @@ struct TargetFacts {
   bool mbarrier_counts_transactions = false;
 
   // Arithmetic
+  /// ptxas rounds two floats to halves with one F2FP.
+  bool packs_halves = false;
   TensorSums tensor_sums;
 };
 
@@ -88,6 +90,7 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .has_uniform_registers = true,
      .votes_into_predicates = true,
      .variables_address_at = 0x50,
+     .packs_halves = true,
      .tensor_sums = {8, 24}},
     {.arch = Arch::sm_86,
      .latencies = Latencies::ampere,
@@ -98,6 +101,7 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .has_uniform_registers = true,
      .votes_into_predicates = true,
      .variables_address_at = 0x50,
+     .packs_halves = true,
      .tensor_sums = {8, 24}},
     {.arch = Arch::sm_89,
      .latencies = Latencies::ampere,
@@ -108,6 +112,7 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .has_uniform_registers = true,
      .votes_into_predicates = true,
      .variables_address_at = 0x50,
+     .packs_halves = true,
      .tensor_sums = {8, 24}},
     {.arch = Arch::sm_90,
      .latencies = Latencies::ampere,
@@ -123,6 +128,7 @@ inline constexpr TargetFacts kTargetFacts[] = {
      .variables_address_at = 0xd0,
      .reserved_shared_bytes = 1024,
      .mbarrier_counts_transactions = true,
+     .packs_halves = true,
      .tensor_sums = {16, 25}},
 };
 static_assert(std::ranges::equal(kTargetFacts, kArchs, {}, &TargetFacts::arch));

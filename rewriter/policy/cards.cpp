@@ -77,14 +77,11 @@ Result<Rules> parse_rules(std::string_view text) {
 
 std::string rule_choices(std::string_view default_note) {
   std::vector<std::string> choices;
-  Rules all;
   for (const RuleRow& row : all_rules()) {
     choices.push_back(
         fmt::format("{}{}", row.name, kDefaultRules.has(row.rule) ? default_note : ""));
-    all.insert(row.rule);
   }
-  choices.push_back(join(names_of(all), ","));
-  return list_in_words(choices, "or");
+  return "a list of " + list_in_words(choices, "or");
 }
 
 bool runs_cubin(unsigned card_sm, unsigned cubin_sm) {

@@ -6,6 +6,7 @@
 
 #include "rewriter/isa/arch.hpp"
 #include "rewriter/policy/cards.hpp"
+#include "rewriter/support/text.hpp"
 
 namespace ffmafix {
 namespace {
@@ -40,6 +41,14 @@ Policy for_cards(Policy policy, std::vector<Card> cards) {
   for (const Card& card : cards) serve(card, policy.mode, policy.rules);
   policy.cards = std::move(cards);
   return policy;
+}
+
+std::optional<Error> note_on_dropped_rules(const Policy& policy) {
+  if (policy.dropped.empty()) return std::nullopt;
+  return Error{fmt::format("mode exact leaves out {}, which would change bits, so those tensor "
+                           "instructions stay slow",
+                           list_in_words(names_of(policy.dropped), "and")),
+               "use mode safe, and name the kernels that need stock's bits as exact"};
 }
 
 CubinPolicy for_architecture(const Policy& policy, unsigned sm) {

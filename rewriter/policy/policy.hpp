@@ -35,12 +35,17 @@ struct Policy {
   /// Unsupported architectures that pass untouched instead of being refused.
   std::vector<unsigned> allowed_sms;
   bool allow_every_sm = false;
+  /// The rules of the cards that mode exact goes without.
+  Rules dropped;
 };
 
 bool is_supported(unsigned sm);
 
 /// `policy` with these cards, and with the rules and the mode that serve all of them.
 Policy for_cards(Policy policy, std::vector<Card> cards);
+
+/// What the user has to be told if `dropped` is not empty.
+std::optional<Error> note_on_dropped_rules(const Policy& policy);
 
 enum class Treatment { rewrite, pass, refuse };
 

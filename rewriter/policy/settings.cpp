@@ -21,6 +21,30 @@ Status apply_choices(Target& target, const Settings& settings) {
   return {};
 }
 
+/// Takes from `rules` those that mode exact cannot have, and returns them.
+Rules take_inexact(Rules& rules) {
+  Rules taken;
+  for (const RuleRow& row : all_rules()) {
+    if (!row.changes_bits || !rules.has(row.rule)) continue;
+    rules.erase(row.rule);
+    taken.insert(row.rule);
+  }
+  return taken;
+}
+
+/// Mode exact takes such rules from the cards that have it, but refuses those named as rules.
+Status drop_inexact_rules(Policy& policy, bool are_named) {
+  std::vector<Card> no_cards;
+  for (Card& card : policy.cards ? *policy.cards : no_cards) {
+    if (card.mode == Mode::exact) policy.dropped.insert(take_inexact(card.rules));
+  }
+  if (policy.mode == Mode::exact) policy.dropped.insert(take_inexact(policy.rules));
+  if (!are_named || policy.dropped.empty()) return {};
+  const std::string names = list_in_words(names_of(policy.dropped), "and");
+  return fail("mode exact keeps every bit, but " + names + " would sum in another order",
+              "leave out " + names + ", or use mode safe and name the kernels that must be exact");
+}
+
 Status allow_architectures(Policy& policy, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (trim(name) == "all") {
@@ -103,6 +127,7 @@ Result<Policy> resolve_policy(const Settings& settings) {
     policy = for_cards(policy, std::move(cards));
   }
   FFMAFIX_CHECK(apply_choices(policy, settings));
+  FFMAFIX_CHECK(drop_inexact_rules(policy, !value_of(settings, "rules").empty()));
   policy.exact_kernels = patterns_of(settings, "exact");
   FFMAFIX_CHECK(allow_architectures(policy, items_of(settings, "allow-arch")));
   return policy;

@@ -44,7 +44,12 @@ std::string joined(std::string_view opcode) {
 const RuleRow* rule_of(std::string_view name, std::string_view spelling) {
   for (const RuleRow& row : all_rules()) {
     for (const PtxOperation& operation : row.ptx) {
-      if (operation.name == name && has_part(joined(spelling), operation.type)) return &row;
+      if (operation.name != name) continue;
+      const std::string opcode = joined(spelling);
+      const bool is_sparse = opcode.find(".sp") != std::string::npos;
+      if (has_part(opcode, operation.type) && !is_sparse &&
+          (operation.other.empty() || has_part(opcode, operation.other)))
+        return &row;
     }
   }
   return nullptr;

@@ -21,6 +21,7 @@ Json image_json(const ImageAudit& image, Rules rules) {
   for (const KernelAudit& kernel : image.kernels) {
     kernels.push_back({{"name", kernel.name}});
     add_counts(kernels.back(), kernel.counts);
+    kernels.back()["other_tensor"] = kernel.other_tensor;
   }
   return {{"location", image.location},
           {"kind", name_of(image.kind)},

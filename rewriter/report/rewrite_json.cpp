@@ -46,6 +46,7 @@ Json kernel_json(const KernelReport& kernel) {
     }
     json[name + "_left"] = kernel.left[row.rule];
   }
+  json["other_tensor"] = kernel.other_tensor;
   json["registers_before"] = kernel.registers_before;
   json["registers_after"] = kernel.registers_after;
   json["code_bytes_before"] = kernel.code_bytes_before;

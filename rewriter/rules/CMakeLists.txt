@@ -1,4 +1,5 @@
 ffmafix_add_subfolders()
 
 ffmafix_layer(rewriter/rules
-  USES rewriter/isa rewriter/rules/fragment rewriter/rules/ffma rewriter/rules/dp4a)
+  USES rewriter/isa rewriter/rules/fragment rewriter/rules/ffma rewriter/rules/dp4a
+       rewriter/rules/tensor)

@@ -3,11 +3,13 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "rewriter/isa/arch.hpp"
 #include "rewriter/isa/word.hpp"
 #include "rewriter/support/bytes.hpp"
 
@@ -20,13 +22,13 @@ class Plan;
 }
 
 /// In the order in which users see them. Each has a row in registry.cpp.
-enum class Rule : std::uint8_t { ffma, dp4a, count };
+enum class Rule : std::uint8_t { ffma, dp4a, imma, hmma, tf32, count };
 
 inline constexpr auto kRuleCount = std::size_t(Rule::count);
 
-/// A PTX instruction with this name and this type among its modifiers.
+/// A PTX instruction with this name, and among its modifiers this type and any `other`.
 struct PtxOperation {
-  std::string_view name, type;
+  std::string_view name, type, other;
 };
 
 /// An operation whose rate `probe` measures.
@@ -45,10 +47,14 @@ struct RuleRow {
   void (*replace)(rules::Plan&);
   std::span<const PtxOperation> ptx;  ///< those that compile to the instruction
   Benchmark original, replacement;
-  double replacement_cost;  ///< of one instruction, in operations of `replacement`
+  double replacement_cost = 0;  ///< of one instruction, in operations of `replacement`
+  bool is_tensor = false;       ///< text names such a rule only where it has a count
+  bool changes_bits = false;    ///< in any mode, so `exact` goes without it
 };
 
 std::span<const RuleRow, kRuleCount> all_rules();
+/// Those that have benchmarks, by which `probe` decides on them.
+std::span<const RuleRow> probed_rules();
 
 /// A set of rules.
 class Rules {
@@ -61,6 +67,7 @@ class Rules {
   constexpr bool has(Rule rule) const { return (bits_ >> unsigned(rule) & 1) != 0; }
   constexpr bool empty() const { return bits_ == 0; }
   constexpr void insert(Rule rule) { bits_ |= 1U << unsigned(rule); }
+  constexpr void erase(Rule rule) { bits_ &= ~(1U << unsigned(rule)); }
   constexpr void insert(Rules other) { bits_ |= other.bits_; }
 
  private:
@@ -85,6 +92,14 @@ struct PerRule {
 using RuleCounts = PerRule<std::uint64_t>;
 
 RuleCounts count_by_rule(ByteView code);
+
+/// The tensor instructions that no rule replaces, by kind.
+using OtherTensorCounts = std::map<std::string_view, std::uint64_t>;
+
+OtherTensorCounts count_other_tensor(isa::Arch arch, ByteView code);
+void add_counts(OtherTensorCounts& sum, const OtherTensorCounts& more);
+/// "; no rule covers 3 DMMA and 8 HGMMA", or nothing.
+std::string clause_on(const OtherTensorCounts& counts);
 
 /// The first of `rules` whose count is not 0, or null.
 const RuleRow* first_found(const RuleCounts& counts, Rules rules);

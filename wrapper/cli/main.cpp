@@ -25,6 +25,7 @@ Result<Exit> dispatch(const std::vector<std::string>& words) {
   invocation.settings = with_environment(std::move(invocation.settings), subcommand->settings);
   FFMAFIX_TRY(invocation.settings, probe::with_measured_cards(invocation.settings));
   FFMAFIX_TRY(invocation.policy, resolve_policy(invocation.settings));
+  if (const auto note = note_on_dropped_rules(invocation.policy)) print_warning(*note);
   return subcommand->run(invocation);
 }
 

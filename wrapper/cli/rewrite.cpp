@@ -55,23 +55,30 @@ std::optional<fs::perms> permissions_of(const fs::path& path) {
 std::string summary_of(const Rewrite& rewrite) {
   std::uint64_t rewritten = 0, passed = 0;
   RuleCounts found, left;
+  OtherTensorCounts other_tensor;
   for (const ReportedCubin& cubin : rewrite.report.cubins) {
     rewritten += cubin.report.outcome == Outcome::rewritten;
     passed += cubin.report.outcome == Outcome::passed;
     for (const KernelReport& kernel : cubin.report.kernels) {
       found += kernel.found;
       left += kernel.left;
+      add_counts(other_tensor, kernel.other_tensor);
     }
   }
   std::vector<std::string> replaced;
+  bool asks_for_tensor = false;
   for (const RuleRow& row : all_rules()) {
-    const std::uint64_t count = found[row.rule] - left[row.rule];
+    // A tensor rule adds FFMA or DP4A where their own rules are off.
+    const std::uint64_t count = found[row.rule] - std::min(found[row.rule], left[row.rule]);
+    asks_for_tensor =
+        asks_for_tensor || (row.is_tensor && rewrite.report.policy.rules.has(row.rule));
     if (count != 0 || kDefaultRules.has(row.rule))
       replaced.push_back(fmt::format("{} {}", count, row.instruction));
   }
   std::string text = "replaced " + list_in_words(replaced, "and");
   text += fmt::format(" in {} of {}", rewritten, counted(rewrite.report.cubins.size(), "cubin"));
   if (left[Rule::ffma] != 0) text += fmt::format("; kept {} FFMA", left[Rule::ffma]);
+  if (asks_for_tensor) text += clause_on(other_tensor);
   if (passed != 0) text += fmt::format("; let {} for other cards through", passed);
   if (rewrite.dropped_ptx != 0) text += "; dropped " + counted(rewrite.dropped_ptx, "PTX image");
   if (rewrite.dropped_tile_ir != 0) {

@@ -15,7 +15,8 @@ std::string claim_for(const check::Summary& summary, std::optional<Mode> mode,
                        original);
   if (summary.bounded != 0) {
     return fmt::format(
-        "{} differs from {} only in its split FFMAs and in library functions that stay within a "
+        "{} differs from {} only in its split FFMAs and in library functions and matrix products "
+        "that stay within a "
         "bound; --mode says whether it may",
         rewritten, original);
   }

@@ -131,6 +131,7 @@ Result<int> drive(const std::vector<std::string>& command_line) {
   if (is_on(arguments.settings, "version")) return print_version(arguments, policy);
   if (arguments.settings.contains("step")) return run_own_step(arguments, policy, scratch.path());
 
+  if (const auto note = note_on_dropped_rules(policy)) print_problem("warning", *note);
   FFMAFIX_TRY(const fs::path own_program, process::own_executable());
   Result<int> code = compile({arguments, policy, scratch.path(), own_program}, guard);
   guard.await_descendants();

@@ -43,9 +43,11 @@ bool is_reachable(const Image& image, const NewestCubins& newest, const Policy& 
   return cubin == newest.end() || cubin->second < image.sm;
 }
 
-/// In mode `throttled` our own output holds FFMA; a second rewrite tells it apart.
+/// Our own output holds FFMA in mode `throttled`, and HMMA in exact kernels; a second rewrite tells
+/// it apart.
 bool is_as_we_would_leave_it(const Image& image, const Policy& policy) {
-  if (image.kind != ImageKind::cubin || policy.mode != Mode::throttled) return false;
+  const bool may_keep_some = policy.mode == Mode::throttled || !policy.exact_kernels.empty();
+  if (image.kind != ImageKind::cubin || !may_keep_some) return false;
   const Result<Translation> again =
       unpack(image.payload).and_then([&](const Bytes& cubin) { return translate(cubin, policy); });
   return again && again->report.outcome != Outcome::rewritten;

@@ -2,6 +2,7 @@
 
 #include "rewriter/check/semantics/bounded.hpp"
 #include "rewriter/check/semantics/correctly_rounded.hpp"
+#include "rewriter/check/semantics/matrix_product.hpp"
 #include "rewriter/check/semantics/rounded_twice.hpp"
 #include "rewriter/check/semantics/same_bits.hpp"
 
@@ -11,6 +12,8 @@ std::span<const Semantics> all_semantics() {
   // A split comes first, since it is the commonest and shows in its form.
   static constexpr Semantics kAll[] = {
       {Fidelity::rounded_twice, is_split},
+      {Fidelity::same_bits, is_integer_product},
+      {Fidelity::bounded, is_float_product},
       {Fidelity::same_bits, has_same_bits_as_instruction},
       {Fidelity::same_bits, has_same_bits_as_region},
       {Fidelity::same_bits, is_same_on_unit_interval},

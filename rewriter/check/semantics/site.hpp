@@ -6,6 +6,8 @@
 
 namespace ffmafix::check {
 
+struct MatrixSite;
+
 /// What a replacement keeps of a result, from most to least.
 enum class Fidelity : std::uint8_t { same_bits, bounded, rounded_twice };
 
@@ -23,6 +25,8 @@ struct Site {
   std::span<const Input> known;
   /// The values that the original computes in the site's block, before and after the site.
   Value block_begin = 0, block_end = 0;
+  /// Of a tensor instruction, whose `wanted` is unknown.
+  const MatrixSite* matrix = nullptr;
 
   /// Where a value comes from, past the site's guard, stand-ins and copies.
   Value source(Value value) const { return terms.source(guard, value); }

@@ -317,6 +317,17 @@ std::uint64_t double_sum(double a, double b, Direction direction) {
   return bits_of(round_in_direction(sum, overflows ? -sum : error, direction));
 }
 
+std::uint32_t nearest_half(float value) {
+  constexpr std::uint32_t kInfinity = 0x7c00, kNan = 0x7fff;
+  if (std::isnan(value)) return kNan;
+  const float magnitude = std::min(std::abs(value), 0x1p16F);
+  const int exponent = std::ilogb(std::max(magnitude, 0x1p-14F));
+  // The leading 1 of the significand, or its carry, adds to the exponent.
+  const auto significand = std::uint32_t(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
+  return (std::signbit(value) ? 0x8000 : 0) |
+         std::min((std::uint32_t(exponent + 14) << 10) + significand, kInfinity);
+}
+
 bool has_only_rounding(const Term& term) { return kRounding.set(term.bits, 0) == 0; }
 
 /// An FMUL or FADD without a mode is the host's own.
@@ -339,6 +350,7 @@ void with_operation(const Term& term, Use use) {
     case Op::constant:
     case Op::stand_in:
     case Op::division_check:
+    case Op::lane:
     case Op::shuffle: return use([](Inputs) { return 0; });
     case Op::immediate: return use([term](Inputs) { return term.bits; });
     case Op::copy: return use([](Inputs in) { return in[0]; });
@@ -415,6 +427,11 @@ void with_operation(const Term& term, Use use) {
       });
     case Op::permute: return use([](Inputs in) { return permute(in[2] << 32 | in[0], in[1]); });
     case Op::dot_product: return use([term](Inputs in) { return dot_product(term, in); });
+    case Op::from_half:
+      return use([term](Inputs in) {
+        return canonical(float(half_value(std::uint16_t(in[0] >> 16 * term.bits))));
+      });
+    case Op::to_half: return use([=](Inputs in) { return nearest_half(a(in[0])); });
     case Op::widen: return use([=](Inputs in) { return bits_of(a(in[0])); });
     case Op::narrow:  // a NaN keeps its payload
       if (direction_of(term) == Direction::nearest)
@@ -443,6 +460,14 @@ template <class Operation>
 }
 
 }  // namespace
+
+double half_value(std::uint16_t bits) {
+  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+  const double magnitude = exponent == 31  ? (fraction == 0 ? HUGE_VAL : NAN)
+                           : exponent == 0 ? std::ldexp(fraction, -24)
+                                           : std::ldexp(1024 + fraction, exponent - 25);
+  return bits >= 0x8000 ? -magnitude : magnitude;
+}
 
 std::uint64_t compute(const Term& term, Inputs inputs) {
   std::uint64_t result = 0;

@@ -20,6 +20,7 @@ enum class Op : std::uint8_t {
   unknown,  ///< what a register held at the start, or what an instruction gave that we do not model
   immediate,  ///< `bits`
   constant,   ///< a word of constant memory; `bits` is its bank << 16 | its offset, or kIndirect
+  lane,       ///< SR_LANEID
 
   copy,  ///< the original has moved its input, or a literal, into a register
   is_nonzero,
@@ -29,6 +30,8 @@ enum class Op : std::uint8_t {
   to_integer,  ///< F2I, to 32 bits
   to_float,    ///< I2F, from 32 bits
   absolute,    ///< IABS
+  from_half,   ///< HADD2.F32 of the half that `bits` numbers
+  to_half,     ///< to nearest, into the lower half
   widen,
   narrow,
   low,

@@ -16,20 +16,11 @@ Value dot_product(Fragment& f, const ir::Instruction& dp4a, const isa::DotProduc
   const Value wide = f.in_register(input_of(dp4a, product.a.source));
   Value narrow = input_of(dp4a, product.b.source);
   if (narrow.relocated) narrow = f.mov(narrow);
-  const auto widened = [&](Half half) {
-    const auto encode = [&](Reg dest, Source bytes) {
-      return isa::widen_bytes(dest, bytes.reg(), product.a.is_signed, half);
-    };
-    return f.emit(encode, wide);
-  };
-  const auto add_half = [&](Half half, Value halves, Value addend) {
-    const auto encode = [&](Reg dest, Source a, Source b, Source c) {
-      return isa::dp2a({dest, product.a, {b, product.b.is_signed}}, half, dest, a.reg(), c);
-    };
-    return f.emit(encode, halves, narrow, addend);
-  };
-  const Value low = widened(Half::low), high = widened(Half::high);
-  return add_half(Half::high, high, add_half(Half::low, low, product.c));
+  const Signedness signedness{product.a.is_signed, product.b.is_signed};
+  const Value low = widened_half(f, wide, signedness.a, Half::low);
+  const Value high = widened_half(f, wide, signedness.a, Half::high);
+  return add_half_dot(f, signedness, Half::high, high, narrow,
+                      add_half_dot(f, signedness, Half::low, low, narrow, product.c));
 }
 
 /// Four bytes that one or more DP4As of a block read, with no fence in between.
@@ -90,6 +81,19 @@ bool widens_second(PackedBytes& first, PackedBytes& second) {
 }
 
 }  // namespace
+
+Value widened_half(Fragment& f, Value bytes, bool is_signed, Half half) {
+  return f.emit(
+      [&](Reg dest, Source x) { return isa::widen_bytes(dest, x.reg(), is_signed, half); }, bytes);
+}
+
+Value add_half_dot(Fragment& f, Signedness signedness, Half half, Value widened, Value bytes,
+                   Value addend) {
+  const auto encode = [&](Reg dest, Source a, Source b, Source c) {
+    return isa::dp2a({dest, {a, signedness.a}, {b, signedness.b}}, half, dest, a.reg(), c);
+  };
+  return f.emit(encode, widened, bytes, addend);
+}
 
 void replace_dp4as(Plan& plan) {
   for (const ir::Block& block : plan.function.blocks) {

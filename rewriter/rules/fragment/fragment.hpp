@@ -72,6 +72,11 @@ class Fragment {
   void give(isa::Reg dest, Value value) { give(std::array{std::pair(dest, value)}); }
   void give(std::span<const std::pair<isa::Reg, Value>> results);
 
+  /// For a long fragment whose written order hides its own latencies, and has no pair, predicate or
+  /// slow path. It runs wholly in its site's place, so the site may be a slow instruction. With
+  /// `shared` more registers than it needs, it can keep what its neighbours compute too.
+  void keep_written_order(unsigned shared) { shared_ = shared; }
+
   /// The input through which a routine reads an argument.
   static Value parameter(unsigned index) { return isa::Reg(index); }
   /// Gives `dest` the one result of `routine`, whose code the back end writes once for many sites.
@@ -102,6 +107,8 @@ class Fragment {
   std::span<const Result> results() const { return {results_.data(), results_.size()}; }
   const SlowPath* slow() const { return slow_.get(); }
   const std::optional<Call>& called() const { return call_; }
+  bool is_pipelined() const { return shared_.has_value(); }
+  unsigned shared_registers() const { return shared_.value_or(0); }
   isa::RegisterSet inputs() const;
   /// A call, with the routine's operations in its place.
   Fragment inlined() const;
@@ -125,6 +132,7 @@ class Fragment {
   std::vector<Result> results_;
   std::shared_ptr<const SlowPath> slow_;
   std::optional<Call> call_;
+  std::optional<std::uint8_t> shared_;
 };
 
 }  // namespace ffmafix::rules

@@ -11,7 +11,7 @@ namespace ffmafix::rules {
 /// What a replacement promises of its results, from most to least.
 enum class Fidelity : std::uint8_t {
   same_bits,
-  bounded,  ///< a library function stays within the bound of mode `safe`
+  bounded,  ///< a library function or a matrix product stays within its bound
   rounded_twice,
 };
 
@@ -39,6 +39,10 @@ class Plan {
   const ir::Function& function;
   const Mode mode;
   const analysis::Sensitivity sensitive;
+  /// What other rules replace, so that no fragment should have it.
+  struct {
+    bool ffma = false, dp4a = false;
+  } avoided;
 
   /// None of its instructions may be covered yet.
   void add(Replacement replacement);

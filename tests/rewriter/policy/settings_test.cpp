@@ -17,6 +17,21 @@ std::string effect(const Settings& settings, unsigned sm) {
   return join(names_of(narrowed.rules), "+") + ' ' + std::string(name_of(narrowed.mode));
 }
 
+TEST(TensorRules, ThatChangeBitsAreDroppedFromAnExactCardAndRefusedByName) {
+  Settings settings{{"card", {"sm_75:imma+hmma+tf32:throttled"}}};
+  EXPECT_EQ(effect(settings, 75), "imma+hmma+tf32 throttled");
+  EXPECT_FALSE(note_on_dropped_rules(*resolve_policy(settings)));
+  settings["mode"] = {"exact"};
+  EXPECT_EQ(effect(settings, 75), "imma exact");
+  EXPECT_TRUE(contains(note_on_dropped_rules(*resolve_policy(settings))->cause, "hmma and tf32"));
+  EXPECT_TRUE(resolve_policy({{"mode", {"exact"}}, {"rules", {"ffma,imma"}}}));
+  for (const char* rule : {"hmma", "tf32"}) {
+    const Result<Policy> refused = resolve_policy({{"mode", {"exact"}}, {"rules", {rule}}});
+    ASSERT_FALSE(refused);
+    EXPECT_TRUE(contains(refused.error().cause, rule));
+  }
+}
+
 TEST(Settings, ByDefaultFfmaGoesSafelyAndOtherArchitecturesAreRefused) {
   EXPECT_EQ(effect({}, 70), "ffma safe");
   EXPECT_EQ(effect({}, 120), "refuse");

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "tests/support/files.hpp"
 #include "tests/support/rewriting/emulation.hpp"
 
 namespace ffmafix::test {
@@ -168,8 +169,9 @@ std::vector<MatrixForm> matrix_forms() {
   return forms;
 }
 
-Source matrix_source() {
-  Source source{"matrix_forms", kMatrixKernelMacro};
+Source matrix_source() { return with_matrix_kernels({"matrix_forms", kMatrixKernelMacro}); }
+
+Source with_matrix_kernels(Source source) {
   for (const MatrixForm& form : matrix_forms()) source.text += matrix_kernel(form);
   return source;
 }
@@ -225,6 +227,30 @@ std::string matrix_errors(const MatrixForm& form, const emulator::Launch& launch
     }
   }
   return {};
+}
+
+Source matrix_loops_source() {
+  return read_source(repository_path("tests/gpu/kernels/matrix_loops.cu"));
+}
+
+emulator::Launch matrix_loop_launch(const std::string& kernel, unsigned threads, int rounds) {
+  constexpr std::size_t kInputWords = 4096, kMostSums = 192;
+  const ElementType& type = element_type(kernel.substr(0, kernel.find('_')));
+  std::mt19937 dice(1);
+  Bytes in;
+  while (in.size() < 4 * kInputWords) {
+    std::uint32_t raw = dice();
+    if (type.exponent_bits != 0) {
+      const std::uint32_t one_or_two = type.bias() + dice() % 2;
+      raw = (dice() % 2 << type.exponent_bits | one_or_two) << type.fraction_bits();
+    }
+    for (unsigned bit = 0; bit < type.bits; bit += 8) in.push_back(std::uint8_t(raw >> bit));
+  }
+  return {.kernel = kernel,
+          .grid = {1, 1, 1},
+          .block = {threads, 1, 1},
+          .arguments = {buffer_of(in), buffer_of(Bytes(4 * kMostSums * threads)), value_of(rounds),
+                        value_of(std::uint64_t{0})}};
 }
 
 }  // namespace ffmafix::test

@@ -23,6 +23,9 @@ std::vector<MatrixForm> matrix_forms();
 /// in `out`.
 Source matrix_source();
 
+/// The same forms, for a source that defines MATRIX_KERNEL itself.
+Source with_matrix_kernels(Source source);
+
 enum class Elements {
   moderate,  ///< floats between 1/8 and 8 in size; any bytes, and sums far from overflow
   extreme,   ///< any exponent, with zeros, subnormals, infinities and NaN; sums close to overflow
@@ -34,5 +37,11 @@ emulator::Launch matrix_launch(const MatrixForm& form, unsigned problems, Elemen
 /// Holds `out` to a plain loop: integers exactly, floats within the error bound of a sum of that
 /// many terms, and with its infinities and NaN. Describes the first element that fails, if any.
 std::string matrix_errors(const MatrixForm& form, const emulator::Launch& launch, ByteView out);
+
+/// tests/gpu/kernels/matrix_loops.cu
+Source matrix_loops_source();
+
+/// One block of a kernel of that file. Floats are small whole numbers, so every sum is exact.
+emulator::Launch matrix_loop_launch(const std::string& kernel, unsigned threads, int rounds);
 
 }  // namespace ffmafix::test

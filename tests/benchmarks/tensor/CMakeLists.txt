@@ -1,0 +1,3 @@
+add_executable(tensor_benchmark main.cpp)
+target_link_libraries(tensor_benchmark PRIVATE ffmafix_test_gpu ffmafix_test_rewriting)
+target_compile_options(tensor_benchmark PRIVATE -O0)

@@ -1,0 +1,1 @@
+ffmafix_test(tensor LABEL toolkit LINKS ffmafix_test_rewriting ffmafix_test_timing)
