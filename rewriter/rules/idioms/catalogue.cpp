@@ -181,7 +181,7 @@ void add_error_functions(Shapes& shapes) {
   shapes.push_back(split(inverse, split(x, q * -2, p) - q, q));
   add_corrected_tiny(shapes, scaled_exponential(), compensated(P(), P(), P() * P()));
 
-  const P logarithm = either({-lg2(compensated(P(), P(), 1)), P()});
+  const P logarithm = either({-lg2(as(Form::residual, fma(P(), P(), 1))), P()});
   const P central = polynomial(logarithm, 0.886226892F);
   shapes.insert(shapes.end(), {central, as(Form::factored, fma(central, P(), central))});
   shapes.push_back(polynomial(rsq(P()), any_of({0.835353434F, 0.832877457F})));

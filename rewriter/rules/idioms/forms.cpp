@@ -146,6 +146,18 @@ Value compensated(Fragment& f, const Fma& fma) {
   return f.add(leading, f.add(f.mul(ah, bl), f.mul(al, b)), mode);
 }
 
+/// All four products of halves are exact, and where the sum cancels so are all steps but the last.
+Value residual(Fragment& f, const Fma& fma) {
+  const auto [ah, al] = halves(f, fma.a);
+  const bool is_square = fma.b == fma.a || fma.b == -fma.a;
+  const auto [bh, bl] = !is_square       ? halves(f, fma.b)
+                        : fma.b == fma.a ? Halves{ah, al}
+                                         : Halves{-ah, -al};
+  const Value cross = f.mul(ah, bl);
+  const Value rest = f.sum({f.mul(ah, bh), fma.c, cross, is_square ? cross : f.mul(al, bh)});
+  return f.add(rest, f.mul(al, bl), fma.mode);
+}
+
 /// x*k - n as (x - n*h)*k + n*(h*k - 1), where h is 1/k to 16 bits. Infinities pass through.
 Value exp_residual(Fragment& f, const Fma& fma) {
   const float k = fma.b.source.value(), h = truncated(1 / k, 16);
@@ -185,6 +197,7 @@ Value cheap_form(Fragment& f, const Region& region) {
     case Form::split: return split(f, fma_of(*region.site));
     case Form::factored: return f.mul(fma.a, f.add(fma.b, immediate(1.0F)), fma.mode);
     case Form::compensated: return compensated(f, fma);
+    case Form::residual: return residual(f, fma);
     case Form::exp_residual: return exp_residual(f, fma);
     case Form::angle: break;
   }

@@ -9,6 +9,7 @@
 
 #include "rewriter/check/check.hpp"
 #include "rewriter/promises.hpp"
+#include "tests/support/compare.hpp"
 #include "tests/support/compile.hpp"
 #include "tests/support/must.hpp"
 #include "tests/support/rewriting/emulation.hpp"
@@ -126,6 +127,19 @@ TEST(CheapForms, RoundQuotientsAndRootsAsTheHostDoes) {
           << fmt::format("{}({:a}, {:a}) gives {:a}", kernel, in[2 * i], in[2 * i + 1], out[i]);
     }
   }
+}
+
+TEST(CheapForms, KeepErfinvAccurateNextToOne) {
+  FFMAFIX_NEED(const Toolkit toolkit, default_toolkit());
+  const Bytes stock = must(compile_cubin(toolkit, kernels_for(kOneOfEachForm), {"sm_80"}));
+  std::vector<float> in;
+  for (int ulps = 1; ulps <= 256; ++ulps) in.insert(in.end(), {1 - float(ulps) * 0x1p-24F, 0});
+  const emulator::Launch launch{.kernel = "k_erfinv",
+                                .block = {256, 1, 1},
+                                .arguments = {buffer_of(in), buffer_of(std::vector<float>(256))}};
+  EXPECT_EQ(differences_beyond(4e-7, emulated_output(stock, launch),
+                               emulated_output(rewritten(stock, Mode::safe), launch)),
+            "");
 }
 
 TEST(CheapForms, TakeNoRootOfTheUsersForThatOfAcosh) {
