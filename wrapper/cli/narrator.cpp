@@ -122,7 +122,7 @@ void Narrator::at_end() {
     const std::string words = counts_in_words(counts);
     if (!words.empty()) narrate(fmt::format(line, words));
   };
-  mention(fates.kept, "still slow: {}, which the mode keeps for accuracy");
+  mention(fates.kept, "still slow: {}, which the mode keeps as the faster choice");
   mention(fates.omitted, "still slow: {}, which --rules leaves out");
   mention(fates.unjudged, "left {}, which may be slow on your card; --card auto measures that");
   if (tally_.unrewritten_loads != 0) {
