@@ -63,7 +63,8 @@ Fates fates_in(const preload::RunTally& tally, const Policy& policy, const Polic
       // One rule may make the instructions of another.
       fates.replaced[row.rule] += found - std::min(found, left);
       if (!needs.cards && !applied.has(row.rule)) {
-        fates.unjudged[row.rule] += left;
+        // `probe` has no measurement for these.
+        if (!row.is_tensor) fates.unjudged[row.rule] += left;
       } else if (!needs.cards || needed.has(row.rule)) {
         (applied.has(row.rule) ? fates.kept : fates.omitted)[row.rule] += left;
       }
