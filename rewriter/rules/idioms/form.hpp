@@ -18,7 +18,7 @@ enum class Form : std::uint8_t {
   split,
   factored,      ///< c is a: a*(1 + b)
   compensated,   ///< for finite factors, with a product that is good to 34 bits
-  residual,      ///< likewise, with the whole product
+  residual,      ///< likewise for b = -a, with the whole product
   exp_residual,  ///< b is a literal, and c a whole number below 256
   angle,         ///< of (x, n): x - n*pi/2, where n is nearest to x/(pi/2) and |x| < 105615
 };

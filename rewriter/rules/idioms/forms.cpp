@@ -146,7 +146,7 @@ Value compensated(Fragment& f, const Fma& fma) {
   return f.add(leading, f.add(f.mul(ah, bl), f.mul(al, b)), mode);
 }
 
-/// All four products of halves are exact, and where the sum cancels so are all steps but the last.
+/// For factors of equal size. Where the sum cancels, all steps but the last are exact.
 Value residual(Fragment& f, const Fma& fma) {
   const auto [ah, al] = halves(f, fma.a);
   const bool is_square = fma.b == fma.a || fma.b == -fma.a;
@@ -154,7 +154,7 @@ Value residual(Fragment& f, const Fma& fma) {
                         : fma.b == fma.a ? Halves{ah, al}
                                          : Halves{-ah, -al};
   const Value cross = f.mul(ah, bl);
-  const Value rest = f.sum({f.mul(ah, bh), fma.c, cross, is_square ? cross : f.mul(al, bh)});
+  const Value rest = f.sum({f.mul(ah, bh), fma.c, f.add(cross, is_square ? cross : f.mul(al, bh))});
   return f.add(rest, f.mul(al, bl), fma.mode);
 }
 
