@@ -17,6 +17,18 @@ TEST(Report, HoldsAnyNameAsValidJson) {
   }
 }
 
+TEST(Report, NamesTheTensorInstructionsThatNoRuleCovers) {
+  const OtherTensorCounts counts{{"DMMA", 3}, {"sparse HMMA", 8}};
+  const FileAudit file{"k.o", {{.kind = ImageKind::cubin, .kernels = {{"k", {}, counts}}}}};
+  for (const std::string& json :
+       {to_json({file}, {Rule::hmma}),
+        to_json({.cubins = {{"k.o", {.kernels = {{.other_tensor = counts}}}}}})}) {
+    EXPECT_TRUE(contains(json, R"("sparse HMMA": 8)")) << json;
+  }
+  EXPECT_TRUE(file.is_clean({Rule::hmma}));
+  EXPECT_EQ(clause_on(counts), "; no rule covers 3 DMMA and 8 sparse HMMA");
+}
+
 TEST(Report, CountsEachRuleUnderItsOwnName) {
   for (const RuleRow& row : all_rules()) {
     KernelReport kernel;
