@@ -11,14 +11,14 @@ ffmafix_bin := $(if $(wildcard $(ffmafix_bin)ffmafix-nvcc),$(ffmafix_bin))
 
 # Settings go on the command line, where ccache sees them.
 ffmafix_option = $(if $(2),'--$(1)=$(subst ','\'',$(2))')
-ffmafix_scope = $(call ffmafix_option,$(1)card,$(FFMAFIX_CARD)) \
+ffmafix_scope = $(call ffmafix_option,$(1)mode,$(FFMAFIX_MODE)) \
+                $(call ffmafix_option,$(1)card,$(FFMAFIX_CARD)) \
                 $(call ffmafix_option,$(1)rules,$(FFMAFIX_RULES)) \
                 $(call ffmafix_option,$(1)allow-arch,$(FFMAFIX_ALLOW_ARCH))
 
 override NVCC = $(strip $(ffmafix_bin)ffmafix-nvcc $(call ffmafix_scope,ffmafix-) \
-                        $(call ffmafix_option,ffmafix-mode,$(FFMAFIX_MODE)) \
                         $(call ffmafix_option,ffmafix-written-fma,$(FFMAFIX_WRITTEN_FMA)) \
                         $(call ffmafix_option,ffmafix-exact,$(FFMAFIX_EXACT)))
 
-# A recipe line for after a link, which fails on any FFMA:  $(FFMAFIX_AUDIT) $@
-FFMAFIX_AUDIT = $(strip $(ffmafix_bin)ffmafix audit $(call ffmafix_scope))
+# A recipe line for after a link, which fails on a finding:  $(FFMAFIX_AUDIT) $@
+FFMAFIX_AUDIT = $(strip $(ffmafix_bin)ffmafix audit --no-libraries $(call ffmafix_scope))

@@ -35,6 +35,14 @@ bool has_kept_ffmas_mark(const ir::Function& function) {
   return has_mark(function, mark_word(kKeptMark));
 }
 
+bool has_kept_ffmas_mark(ByteView code) {
+  const isa::Word mark = mark_word(kKeptMark);
+  for (std::size_t at = 0; const auto word = load<isa::Word>(code, at); at += isa::kWordBytes) {
+    if (*word == mark) return true;
+  }
+  return false;
+}
+
 void mark_loss(ir::Function& function, Loss loss) { add_mark(function, mark_word(loss)); }
 
 Loss marked_loss(ByteView code) {

@@ -12,6 +12,7 @@ namespace ffmafix::backend {
 /// function that keeps FFMAs is marked, and a later rewrite takes all that remain for sensitive.
 void mark_kept_ffmas(ir::Function& function);
 bool has_kept_ffmas_mark(const ir::Function& function);
+bool has_kept_ffmas_mark(ByteView code);
 
 /// Which of a function's FFMAs now round twice, from least to most.
 enum class Loss : std::uint32_t { none, ordinary, sensitive };

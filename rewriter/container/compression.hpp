@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -31,6 +32,17 @@ struct Packed {
   std::uint64_t size = 0;
 
   Payload view() const { return {stored, compression, size}; }
+};
+
+/// A payload that keeps its bytes alive, wherever they are.
+struct Held {
+  Payload payload;
+  std::shared_ptr<const void> owner;
+
+  static Held of(Packed packed) {
+    const auto owner = std::make_shared<const Packed>(std::move(packed));
+    return {owner->view(), owner};
+  }
 };
 
 enum class Effort { fast, thorough };

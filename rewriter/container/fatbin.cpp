@@ -163,10 +163,9 @@ Outgoing unchanged(const FatbinEntry& entry) {
   return outgoing;
 }
 
-Outgoing with_contents(const FatbinEntry& entry, const Packed& packed) {
-  Outgoing outgoing{*load<EntryHeader>(entry.header, 0), entry.header.subspan(sizeof(EntryHeader))};
+Outgoing with_contents(Outgoing outgoing, const Payload& packed) {
   EntryHeader& header = outgoing.header;
-  header.header_size = entry.header.size();
+  header.header_size = sizeof(EntryHeader) + outgoing.rest_of_header.size();
   const bool plain = packed.compression == Compression::none;
   header.flags &= ~(kLz4Flag | kZstdFlag);
   if (!plain) header.flags |= packed.compression == Compression::lz4 ? kLz4Flag : kZstdFlag;
@@ -177,11 +176,24 @@ Outgoing with_contents(const FatbinEntry& entry, const Packed& packed) {
   return outgoing;
 }
 
+Outgoing header_of(const FatbinEntry& entry) {
+  return {*load<EntryHeader>(entry.header, 0), entry.header.subspan(sizeof(EntryHeader))};
+}
+
+Outgoing cubin_header(unsigned sm, bool specific, std::uint8_t abi_version) {
+  return {{.kind = kCubinEntry,
+           .version = kEntryVersion,
+           .minor = abi_version,
+           .major = 1,
+           .sm = sm,
+           .flags = kHostFlags | (specific ? kSuffixAFlag : 0)}};
+}
+
 /// An image of a concatenated entry, as an entry of its own.
 Result<Outgoing> separated(const FatbinEntry& image) {
   FFMAFIX_TRY(Bytes contents, unpack(image.payload));
   FFMAFIX_TRY(Packed packed, pack(std::move(contents), image.payload.compression));
-  Outgoing outgoing = with_contents(image, packed);
+  Outgoing outgoing = with_contents(header_of(image), packed.view());
   outgoing.contents = {};
   outgoing.contents.append_owned(std::move(packed.stored));
   return outgoing;
@@ -221,6 +233,12 @@ std::string FatbinEntry::architecture() const {
                                   : kind == ImageKind::lto_ir ? "lto"
                                                               : "sm";
   return fmt::format("{}_{}{}", prefix, sm, suffix);
+}
+
+std::string_view FatbinEntry::options() const {
+  const std::uint32_t position = load<EntryHeader>(header, 0)->options_position;
+  const auto text = position == 0 ? std::nullopt : load<Extent>(header, position);
+  return text ? as_text(slice(header, text->position, text->size).value_or(ByteView())) : "";
 }
 
 Result<Fatbin> read_fatbin(ByteView bytes) {
@@ -266,11 +284,19 @@ bool is_edited(const Fatbin& fatbin, const Edits& edits) {
 }
 
 Result<Rope> write_fatbin(const Fatbin& fatbin, const Edits& edits, std::uint64_t minimum_size) {
+  const Edit none;
   std::vector<Outgoing> entries;
   for (const FatbinEntry& entry : fatbin.entries) {
-    if (const auto edit = edits.find(entry.payload.id()); edit != edits.end()) {
-      if (edit->second) entries.push_back(with_contents(entry, *edit->second));
-    } else if (shares_an_edit(entry, edits)) {
+    const auto found = edits.find(entry.payload.id());
+    const Edit& edit = found == edits.end() ? none : found->second;
+    for (const AddedCubin& cubin : edit.added) {
+      entries.push_back(with_contents(cubin_header(cubin.sm, cubin.specific, cubin.abi_version),
+                                      cubin.contents.payload));
+    }
+    if (edit.removes) continue;
+    if (edit.contents) {
+      entries.push_back(with_contents(header_of(entry), edit.contents->payload));
+    } else if (entry.payload.part_offset && shares_an_edit(entry, edits)) {
       FFMAFIX_TRY(entries.emplace_back(), separated(entry));
     } else if (entry.payload.part_offset.value_or(0) == 0) {
       entries.push_back(unchanged(entry));
@@ -288,16 +314,9 @@ Result<std::optional<Rope>> write_fatbin_in_place(const Fatbin& fatbin, const Ed
 Bytes make_fatbin(std::span<const ListedCubin> cubins) {
   std::vector<Outgoing> entries;
   for (const ListedCubin& cubin : cubins) {
-    const EntryHeader header{.kind = kCubinEntry,
-                             .version = kEntryVersion,
-                             .header_size = sizeof(EntryHeader),
-                             .padded_size = align_up(cubin.bytes.size(), kFatbinAlignment),
-                             .minor = load<std::uint8_t>(cubin.bytes, EI_ABIVERSION).value_or(0),
-                             .major = 1,
-                             .sm = cubin.sm,
-                             .flags = kHostFlags | (cubin.specific ? kSuffixAFlag : 0)};
-    entries.push_back({header});
-    entries.back().contents.append_view(cubin.bytes);
+    const auto abi_version = load<std::uint8_t>(cubin.bytes, EI_ABIVERSION).value_or(0);
+    entries.push_back(with_contents(cubin_header(cubin.sm, cubin.specific, abi_version),
+                                    {cubin.bytes, Compression::none, cubin.bytes.size()}));
   }
   return write_entries(std::move(entries), 0).flatten();
 }

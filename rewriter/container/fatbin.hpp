@@ -42,6 +42,8 @@ struct FatbinEntry {
 
   /// "sm_90a", "compute_80" or "lto_80"; "" for an unknown entry that names none.
   std::string architecture() const;
+  /// Of PTX: the options of ptxas with which the driver compiles it.
+  std::string_view options() const;
 };
 
 struct Fatbin {
@@ -58,8 +60,21 @@ bool has_first_entry(ByteView bytes);
 /// Reads fatbins that stand back to back, with nothing but zeros between and after them.
 Result<std::vector<Fatbin>> read_fatbins(ByteView bytes);
 
-/// New contents for images. Nothing removes an entry.
-using Edits = std::map<PayloadId, std::optional<Packed>>;
+struct AddedCubin {
+  unsigned sm = 0;
+  bool specific = false;         ///< the suffix `a`
+  std::uint8_t abi_version = 0;  ///< of its ELF header
+  Held contents;
+};
+
+/// What becomes of one image.
+struct Edit {
+  std::optional<Held> contents;  ///< nothing keeps the old ones
+  bool removes = false;
+  std::vector<AddedCubin> added;  ///< new entries before it
+};
+
+using Edits = std::map<PayloadId, Edit>;
 
 bool is_edited(const Fatbin& fatbin, const Edits& edits);
 

@@ -16,7 +16,7 @@ void add_fatbin(Images& images, const Fatbin& fatbin, const std::string& locatio
                 bool relocatable = false, bool in_linked_file = false) {
   for (const FatbinEntry& entry : fatbin.entries) {
     images.push_back({location, entry.kind, entry.sm, entry.architecture(), reach, fatbin.bytes,
-                      entry.payload, relocatable, relocatable && in_linked_file});
+                      entry.payload, relocatable, relocatable && in_linked_file, entry.options()});
   }
 }
 

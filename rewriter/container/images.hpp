@@ -29,6 +29,8 @@ struct Image {
   bool relocatable = false;
   /// Relocatable code that a linked file keeps beside the result of its device link.
   bool already_linked = false;
+  /// Of PTX in a fatbin: the options of ptxas with which the driver compiles it.
+  std::string_view options;
 };
 
 /// Every image in a cubin, PTX or Tile IR file, fatbin, object, archive, shared library or

@@ -40,12 +40,16 @@ Result<MappedFile> MappedFile::open(const std::filesystem::path& path) {
       const auto unmap = [size = bytes.size()](const void* start) {
         ::munmap(const_cast<void*>(start), size);
       };
-      return MappedFile(bytes, std::shared_ptr<const void>(bytes.data(), unmap));
+      return MappedFile(bytes, std::shared_ptr<const void>(bytes.data(), unmap), true);
     }
   }
   FFMAFIX_TRY(Bytes contents, read_file(path));
   const auto owner = std::make_shared<const Bytes>(std::move(contents));
-  return MappedFile(*owner, owner);
+  return MappedFile(*owner, owner, false);
+}
+
+void MappedFile::release_pages() const {
+  if (is_mapped_) ::madvise(const_cast<std::uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
 }  // namespace ffmafix::container

@@ -16,12 +16,16 @@ class MappedFile {
   /// Valid while this object or a copy of it lives.
   ByteView bytes() const { return bytes_; }
 
+  /// Takes the pages that were read out of the process's memory. They return when they are read.
+  void release_pages() const;
+
  private:
-  MappedFile(ByteView bytes, std::shared_ptr<const void> owner)
-      : bytes_(bytes), owner_(std::move(owner)) {}
+  MappedFile(ByteView bytes, std::shared_ptr<const void> owner, bool is_mapped)
+      : bytes_(bytes), owner_(std::move(owner)), is_mapped_(is_mapped) {}
 
   ByteView bytes_;
   std::shared_ptr<const void> owner_;
+  bool is_mapped_;
 };
 
 }  // namespace ffmafix::container

@@ -41,9 +41,9 @@ Result<std::optional<Rope>> rebuild_if_edited(ByteView file, const Edits& edits)
     case Format::tile_ir:
     case Format::foreign: break;
   }
-  assert(first->first.first == file.data() && first->second);
+  assert(first->first.first == file.data() && first->second.contents);
   Rope rope;
-  rope.append_view(first->second->stored);
+  rope.append_view(first->second.contents->payload.stored);
   return rope;
 }
 

@@ -1,6 +1,7 @@
 ffmafix_layer(rewriter/files
   USES rewriter
        rewriter/analysis
+       rewriter/backend
        rewriter/check
        rewriter/container
        rewriter/cubin

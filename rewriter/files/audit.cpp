@@ -5,12 +5,17 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/backend/marks.hpp"
 #include "rewriter/container/elf_file.hpp"
 #include "rewriter/container/limits.hpp"
 #include "rewriter/container/tile_ir.hpp"
 #include "rewriter/cubin/target.hpp"
+#include "rewriter/files/selection.hpp"
+#include "rewriter/ir/lift.hpp"
 #include "rewriter/isa/arch.hpp"
+#include "rewriter/promises.hpp"
 #include "rewriter/ptx/census.hpp"
+#include "rewriter/translate.hpp"
 
 namespace ffmafix {
 namespace {
@@ -21,9 +26,42 @@ bool has_second_cubin(ByteView bytes) {
   return first && as_text(bytes).find(ELFMAG, first->size()) != std::string_view::npos;
 }
 
+/// Whether a rewrite in mode `throttled` would keep each FFMA. The marks settle that for most of
+/// our own output and the first ordinary FFMA for most stock code, so a trial is seldom needed.
+bool would_keep_all_ffmas(ByteView bytes, cubin::Cubin file, isa::Arch arch, const Policy& policy) {
+  const Result<ir::Module> module = ir::index_module(std::move(file), arch);
+  if (!module) return false;
+  bool needs_trial = false;
+  for (const auto& [index, code] : module->code) {
+    const ByteView words = module->file.sections[index].data;
+    const std::uint64_t ffmas = count_by_rule(words)[Rule::ffma];
+    if (ffmas == 0 || backend::has_kept_ffmas_mark(words)) continue;
+    const Result<ir::Function> function = ir::lift(*module, code);
+    if (!function || needs_of(*function, Mode::throttled).sensitive.size() != ffmas) return false;
+    needs_trial = true;
+  }
+  if (!needs_trial) return true;
+  const Result<Translation> trial = translate(bytes, policy);
+  return trial && std::ranges::all_of(trial->report.kernels, [](const KernelReport& kernel) {
+           return kernel.left[Rule::ffma] >= kernel.found[Rule::ffma];
+         });
+}
+
+/// Outside a fatbin, only the code itself names its architecture.
+std::set<unsigned> takers_of_loose(const ImageAudit& audit) {
+  Image image{.kind = audit.kind, .architecture = audit.architecture};
+  const std::string_view name = audit.architecture;
+  std::from_chars(name.begin() + (name.find('_') + 1), name.end(), image.sm);
+  std::set<unsigned> takers;
+  for (const isa::Arch arch : isa::kArchs) {
+    if (image.sm == 0 || suits(image, isa::sm_number(arch))) takers.insert(isa::sm_number(arch));
+  }
+  return takers;
+}
+
 Status inspect_cubin(ByteView bytes, const Policy& policy, ImageAudit& audit) {
   if (audit.hidden && has_second_cubin(bytes)) return fail("it packs several cubins together");
-  FFMAFIX_TRY(const cubin::Cubin file, cubin::read(bytes));
+  FFMAFIX_TRY(cubin::Cubin file, cubin::read(bytes));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   audit.architecture = target.name();
   audit.concerned = audit.concerned && concerns(policy, ImageKind::cubin, target.sm);
@@ -36,6 +74,13 @@ Status inspect_cubin(ByteView bytes, const Policy& policy, ImageAudit& audit) {
     audit.kernels.push_back({std::string(cubin::function_name(section)),
                              count_by_rule(section.data),
                              count_other_tensor(*isa::arch_of(target.sm), section.data)});
+  }
+  const CubinPolicy resolved = for_architecture(policy, target.sm);
+  audit.rules = resolved.rules;
+  if (audit.concerned && resolved.mode == Mode::throttled && resolved.rules.has(Rule::ffma) &&
+      audit.total()[Rule::ffma] != 0) {
+    audit.keeps_ffmas =
+        would_keep_all_ffmas(bytes, std::move(file), *isa::arch_of(target.sm), policy);
   }
   return {};
 }
@@ -94,13 +139,18 @@ RuleCounts ImageAudit::total() const {
   return sum;
 }
 
-bool ImageAudit::is_finding(Rules rules) const {
-  return concerned && (!uninspected.empty() || first_found(total(), rules) != nullptr);
+RuleCounts ImageAudit::unwanted() const {
+  RuleCounts counts = total();
+  if (keeps_ffmas) counts[Rule::ffma] = 0;
+  return counts;
 }
 
-bool FileAudit::is_clean(Rules rules) const {
-  return std::ranges::none_of(images,
-                              [&](const ImageAudit& image) { return image.is_finding(rules); });
+bool ImageAudit::is_finding(Rules forbidden) const {
+  return concerned && (!uninspected.empty() || first_found(unwanted(), forbidden) != nullptr);
+}
+
+bool FileAudit::is_clean() const {
+  return std::ranges::none_of(images, [](const ImageAudit& image) { return image.is_finding(); });
 }
 
 Result<ImageAudit> audit_image(const Image& image, const Policy& policy) {
@@ -108,7 +158,8 @@ Result<ImageAudit> audit_image(const Image& image, const Policy& policy) {
                    .kind = image.kind,
                    .architecture = image.architecture,
                    .hidden = image.reach == Reach::hidden,
-                   .concerned = treatment_of(policy, image) != Treatment::pass};
+                   .concerned = treatment_of(policy, image) != Treatment::pass,
+                   .rules = policy.rules};
   if (const Status status = inspect(image, policy, audit); !status) {
     if (!audit.hidden) return Failure(status.error());
     audit.uninspected = status.error().cause;
@@ -121,8 +172,12 @@ Result<FileAudit> audit_file(const std::filesystem::path& path, const Policy& po
   const auto images = find_images(file.bytes());
   if (!images) return in_file(images.error(), path.string());
   FileAudit audit{path.string(), std::vector<ImageAudit>(images->size())};
+  const ImagePolicies policies(*images, policy);
   const Status status = for_each_image(*images, [&](std::size_t i, unsigned) -> Status {
-    FFMAFIX_TRY(audit.images[i], audit_image((*images)[i], policy));
+    const Image& image = (*images)[i];
+    FFMAFIX_TRY(audit.images[i], audit_image(image, policies[i]));
+    audit.images[i].takers =
+        image.fatbin.empty() ? takers_of_loose(audit.images[i]) : policies.takers(i);
     return {};
   });
   if (!status) return in_file(status.error(), path.string());

@@ -22,17 +22,23 @@ struct ImageAudit {
   bool concerned = true;     ///< a card that the policy cares for could run it
   std::string uninspected;   ///< why it has no counts, or ""
   std::vector<KernelAudit> kernels;
+  Rules rules;                ///< of the cards that it concerns
+  bool keeps_ffmas = false;   ///< all its FFMAs are those that mode `throttled` keeps
+  std::set<unsigned> takers;  ///< the supported cards that would take it; only `audit_file` knows
 
   RuleCounts total() const;
-  /// Whether it holds, or may hold, an instruction that the rules forbid.
-  bool is_finding(Rules rules) const;
+  /// The total without what is kept on purpose.
+  RuleCounts unwanted() const;
+  /// Whether it holds, or may hold, an instruction that its rules forbid.
+  bool is_finding() const { return is_finding(rules); }
+  bool is_finding(Rules forbidden) const;
 };
 
 struct FileAudit {
   std::string file;
   std::vector<ImageAudit> images;
 
-  bool is_clean(Rules rules) const;
+  bool is_clean() const;
 };
 
 /// Fails on damage, unless the image is hidden: that may be data which only resembles code.

@@ -36,8 +36,9 @@ void note_unread(const DeviceFile& file, std::vector<Error>& findings) {
 Result<Verification> verify_files(const std::string& original, const std::string& rewritten,
                                   std::optional<Mode> mode) {
   FFMAFIX_TRY(const DeviceFile old, open_device_file(original, ImageKind::cubin));
-  FFMAFIX_TRY(const DeviceFile now, open_device_file(rewritten, ImageKind::cubin));
-  Verification verification{.cubins = unsigned(old.images.size())};
+  FFMAFIX_TRY(DeviceFile now, open_device_file(rewritten, ImageKind::cubin));
+  Verification verification{.cubins = unsigned(old.images.size()),
+                            .compiled = unsigned(remove_compiled_cubins(now, old))};
   note_unread(old, verification.findings);
   note_unread(now, verification.findings);
   if (old.images.size() != now.images.size()) {

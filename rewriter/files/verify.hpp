@@ -9,6 +9,7 @@ namespace ffmafix {
 
 struct Verification {
   unsigned cubins = 0;
+  unsigned compiled = 0;  ///< cubins that were made from PTX, and so have no original
   check::Summary summary;
   /// The first of each cubin that fails the check, and of each file an image that is not readable.
   std::vector<Error> findings;

@@ -1,6 +1,7 @@
 #include "rewriter/policy/cards.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include <fmt/core.h>
@@ -20,11 +21,9 @@ Failure unknown_value(std::string_view what, std::string_view value, std::string
 }
 
 Result<Card> parse_card(std::string_view text) {
+  if (const CardProfile* profile = find_profile(text)) return profile->card;
   std::string names;
-  for (const CardProfile& profile : kCardProfiles) {
-    if (profile.name == text) return profile.card;
-    names += fmt::format("{}, ", profile.name);
-  }
+  for (const CardProfile& profile : kCardProfiles) names += fmt::format("{}, ", profile.name);
   const std::vector<std::string> fields = split(text, ':');
   if (fields.size() != 3) {
     return unknown_value("card", text, names + "auto alone, or what `ffmafix probe` prints");
@@ -38,6 +37,18 @@ Result<Card> parse_card(std::string_view text) {
 }
 
 }  // namespace
+
+const CardProfile* find_profile(std::string_view text) {
+  std::string name;
+  for (const unsigned char c : text) {
+    if (std::isalnum(c) != 0) name += static_cast<char>(std::tolower(c));
+  }
+  const auto profile = std::ranges::find_if(kCardProfiles, [&](const CardProfile& known) {
+    return known.name == name || known.name == "cmp" + name ||
+           name == fmt::format("nvidia{}", known.name);
+  });
+  return profile == kCardProfiles.end() ? nullptr : &*profile;
+}
 
 Result<std::vector<Card>> parse_cards(std::string_view text) {
   std::vector<Card> cards;

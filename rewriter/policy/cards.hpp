@@ -23,6 +23,9 @@ inline constexpr auto kCardProfiles = std::to_array<CardProfile>({
     {"cmp40hx", {75, {Rule::dp4a}, Mode::throttled}},
 });
 
+/// By any spelling, such as "CMP170HX", "170hx" or nvidia-smi's "NVIDIA CMP 170HX"; else null.
+const CardProfile* find_profile(std::string_view text);
+
 /// The setting `card` for a machine whose cards need nothing.
 inline constexpr std::string_view kNoCard = "none";
 

@@ -17,18 +17,6 @@ std::string without_template_arguments(const std::string& name) {
   return name.substr(0, name.find('<'));
 }
 
-/// `void ns::scale<2>(float*)` gives `ns::scale<2>`.
-std::string without_signature(std::string name) {
-  if (name.starts_with("void ")) name.erase(0, std::size("void"));
-  int depth = 0;
-  while (name.ends_with(')') || (depth > 0 && !name.empty())) {
-    depth += int(name.back() == ')') - int(name.back() == '(');
-    name.pop_back();
-    if (depth == 0) break;
-  }
-  return name;
-}
-
 /// Template arguments may be left out: all of them, or the last ones.
 bool part_fits(const std::string& pattern, const std::string& part) {
   return fits(pattern, part) || fits(pattern, without_template_arguments(part)) ||

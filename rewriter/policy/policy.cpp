@@ -22,6 +22,10 @@ void serve(const Card& card, Mode& mode, Rules& rules) {
   rules.insert(card.rules);
 }
 
+bool is_allowed(const Policy& policy, unsigned sm) {
+  return policy.allow_every_sm || std::ranges::count(policy.allowed_sms, sm) != 0;
+}
+
 }  // namespace
 
 std::string_view name_of(Mode mode) {
@@ -64,10 +68,26 @@ CubinPolicy for_architecture(const Policy& policy, unsigned sm) {
     }
   }
   if (resolved.treatment == Treatment::rewrite && !is_supported(sm)) {
-    const bool allowed = policy.allow_every_sm || std::ranges::count(policy.allowed_sms, sm) != 0;
-    resolved.treatment = allowed ? Treatment::pass : Treatment::refuse;
+    resolved.treatment =
+        policy.strict && !is_allowed(policy, sm) ? Treatment::refuse : Treatment::pass;
   }
   return resolved;
+}
+
+bool passes_with_note(const Policy& policy, unsigned sm) {
+  return sm != 0 && !is_supported(sm) && !policy.cards && !policy.strict && !is_allowed(policy, sm);
+}
+
+std::string note_on_passed(const std::set<unsigned>& sms) {
+  return fmt::format("code for {} passes as it is, since no supported card runs it",
+                     architectures_in_words(sms));
+}
+
+std::string architectures_in_words(const std::set<unsigned>& sms) {
+  std::vector<std::string> names;
+  names.reserve(sms.size());
+  for (const unsigned sm : sms) names.push_back(fmt::format("sm_{}", sm));
+  return list_in_words(names, "and");
 }
 
 Failure refuse_architecture(std::string_view name) {
@@ -84,6 +104,7 @@ std::string fingerprint(const Policy& policy) {
     text += fmt::format(" {}={}", row.name, policy.rules.has(row.rule));
   }
   text += fmt::format(" every={}", policy.allow_every_sm);
+  if (policy.strict) text += " strict";
   if (policy.cards) text += " cards=" + text_of(*policy.cards);
   for (const unsigned sm : policy.allowed_sms) text += fmt::format(" allow={}", sm);
   for (const std::string& pattern : policy.exact_kernels) {

@@ -32,7 +32,9 @@ struct Policy {
   std::set<std::string> exact_functions;
   /// If cards are named, code that none of them can run passes untouched. See `for_cards`.
   std::optional<std::vector<Card>> cards;
-  /// Unsupported architectures that pass untouched instead of being refused.
+  /// Refuses code for unsupported architectures, which otherwise passes with a note.
+  bool strict = false;
+  /// Unsupported architectures that pass in any case, and without the note.
   std::vector<unsigned> allowed_sms;
   bool allow_every_sm = false;
   /// The rules of the cards that mode exact goes without.
@@ -66,6 +68,15 @@ CubinPolicy for_architecture(const Policy& policy, unsigned sm);
 inline Treatment treatment_of(const Policy& policy, unsigned sm) {
   return for_architecture(policy, sm).treatment;
 }
+
+/// Whether code for `sm` passes only because no supported card runs it, which the user is told.
+bool passes_with_note(const Policy& policy, unsigned sm);
+
+/// That note, for one or more architectures.
+std::string note_on_passed(const std::set<unsigned>& sms);
+
+/// "sm_52, sm_60 and sm_120"
+std::string architectures_in_words(const std::set<unsigned>& sms);
 
 /// The error for an architecture whose treatment is `refuse`; `name` is like "sm_120".
 Failure refuse_architecture(std::string_view name);

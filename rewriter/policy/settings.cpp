@@ -1,5 +1,6 @@
 #include "rewriter/policy/settings.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 
@@ -74,8 +75,9 @@ std::vector<Option> policy_options() {
       {"card", "CARD", card_help},
       {"rules", "RULES", rules_help},
       {"exact", "GLOB", "kernels that are exact in any mode; repeatable", true},
-      {"allow-arch", "ARCH", "let an unsupported sm_NN, or all, through unchanged; repeatable",
+      {"allow-arch", "ARCH", "let an unsupported sm_NN, or all, through silently; repeatable",
        true},
+      {"strict", "", "refuse code for unsupported architectures"},
   };
 }
 
@@ -98,6 +100,17 @@ Settings with_environment(Settings given, std::span<const Option> options) {
 std::string value_of(const Settings& settings, std::string_view name) {
   const auto found = settings.find(name);
   return found == settings.end() || found->second.empty() ? "" : found->second.back();
+}
+
+Result<bool> switch_value(const Settings& settings, std::string_view name) {
+  constexpr std::string_view kOn[] = {"1", "true", "yes", "y", "on"};
+  constexpr std::string_view kOff[] = {"", "0", "false", "no", "n", "off"};
+  const std::string given = value_of(settings, name);
+  std::string value = given;
+  for (char& c : value) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (std::ranges::count(kOn, value) != 0) return true;
+  if (std::ranges::count(kOff, value) != 0) return false;
+  return fail("'" + given + "' is no value for " + std::string(name), "use 1 or 0");
 }
 
 std::vector<std::string> items_of(const Settings& settings, std::string_view name) {
@@ -129,6 +142,7 @@ Result<Policy> resolve_policy(const Settings& settings) {
   FFMAFIX_CHECK(apply_choices(policy, settings));
   FFMAFIX_CHECK(drop_inexact_rules(policy, !value_of(settings, "rules").empty()));
   policy.exact_kernels = patterns_of(settings, "exact");
+  FFMAFIX_TRY(policy.strict, switch_value(settings, "strict"));
   FFMAFIX_CHECK(allow_architectures(policy, items_of(settings, "allow-arch")));
   return policy;
 }

@@ -38,6 +38,9 @@ Settings with_environment(Settings given, std::span<const Option> options = poli
 /// The last value of an option, or "".
 std::string value_of(const Settings& settings, std::string_view name);
 
+/// Whether a switch is on. Fails on a value that means neither on nor off.
+Result<bool> switch_value(const Settings& settings, std::string_view name);
+
 /// The values of a repeatable option, one by one.
 std::vector<std::string> items_of(const Settings& settings, std::string_view name);
 

@@ -207,6 +207,17 @@ std::string_view without_unit_prefix(std::string_view symbol) {
   return length != 0 && start < symbol.size() ? symbol.substr(start) : symbol;
 }
 
+std::string without_signature(std::string name) {
+  if (name.starts_with("void ")) name.erase(0, std::size("void"));
+  int depth = 0;
+  while (name.ends_with(')') || (depth > 0 && !name.empty())) {
+    depth += int(name.back() == ')') - int(name.back() == '(');
+    name.pop_back();
+    if (depth == 0) break;
+  }
+  return name;
+}
+
 std::string demangle(std::string_view symbol) {
   std::string mangled(symbol);
   if (!mangled.starts_with("_Z")) return mangled;

@@ -26,6 +26,9 @@ std::vector<std::string> split_outside_brackets(std::string_view text, std::stri
 /// `symbol` without what nvcc puts before a static kernel's in relocatable code.
 std::string_view without_unit_prefix(std::string_view symbol);
 
+/// `void ns::scale<2>(float*)` gives `ns::scale<2>`.
+std::string without_signature(std::string name);
+
 /// What c++filt prints.
 std::string demangle(std::string_view symbol);
 

@@ -16,7 +16,7 @@ void add_counts(Json& object, const RuleCounts& counts) {
   for (const RuleRow& row : all_rules()) object[std::string(row.name)] = counts[row.rule];
 }
 
-Json image_json(const ImageAudit& image, Rules rules) {
+Json image_json(const ImageAudit& image) {
   Json kernels = Json::array();
   for (const KernelAudit& kernel : image.kernels) {
     kernels.push_back({{"name", kernel.name}});
@@ -28,18 +28,19 @@ Json image_json(const ImageAudit& image, Rules rules) {
           {"architecture", text_or_null(image.architecture)},
           {"hidden", image.hidden},
           {"uninspected", text_or_null(image.uninspected)},
-          {"finding", image.is_finding(rules)},
+          {"finding", image.is_finding()},
+          {"ffma_kept", image.keeps_ffmas ? image.total()[Rule::ffma] : 0},
           {"kernels", std::move(kernels)}};
 }
 
-Json file_json(const FileAudit& file, Rules rules) {
+Json file_json(const FileAudit& file) {
   Json images = Json::array();
   RuleCounts in_cubins;
   for (const ImageAudit& image : file.images) {
-    images.push_back(image_json(image, rules));
+    images.push_back(image_json(image));
     if (image.kind == ImageKind::cubin) in_cubins += image.total();
   }
-  Json json = {{"file", file.file}, {"clean", file.is_clean(rules)}};
+  Json json = {{"file", file.file}, {"clean", file.is_clean()}};
   add_counts(json, in_cubins);
   json["images"] = std::move(images);
   return json;
@@ -47,9 +48,9 @@ Json file_json(const FileAudit& file, Rules rules) {
 
 }  // namespace
 
-std::string to_json(const std::vector<FileAudit>& files, Rules rules) {
+std::string to_json(const std::vector<FileAudit>& files) {
   Json json = {{"version", kFormatVersion}, {"files", Json::array()}};
-  for (const FileAudit& file : files) json["files"].push_back(file_json(file, rules));
+  for (const FileAudit& file : files) json["files"].push_back(file_json(file));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -5,6 +5,6 @@
 namespace ffmafix {
 
 /// The JSON of docs/audit.md, with a final newline.
-std::string to_json(const std::vector<FileAudit>& files, Rules rules);
+std::string to_json(const std::vector<FileAudit>& files);
 
 }  // namespace ffmafix

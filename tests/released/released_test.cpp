@@ -56,7 +56,10 @@ class Released : public testing::Test {
 TEST_F(Released, JsonKeepsEveryFieldAndItsType) {
   // Where ffmafix writes the file itself, it must also take the old one for its own.
   const std::pair<std::string, const char*> commands[] = {
-      {"report.json", "ffmafix rewrite stock.fatbin -o out --report report.json || test $? = 1"},
+      {"report.json",  // Without any compiler, its PTX is kept.
+       "PATH=${PATH%%:*} CUDA_HOME= CUDA_PATH= FFMAFIX_NVCC= LD_LIBRARY_PATH= "
+       "CUDA_VISIBLE_DEVICES= "
+       "ffmafix rewrite stock.fatbin -o out --report report.json || test $? = 1"},
       {"audit.json", "ffmafix audit --json stock.fatbin >audit.json || test $? = 1"},
       {"buffers.json", "ffmafix emulate stock.cubin launch.json -o buffers.json"},
       {"probe.json", "LD_LIBRARY_PATH=$DEFECTIVE ffmafix probe --json >probe.json"},

@@ -1,7 +1,7 @@
 ffmafix_layer(wrapper/cli
-  USES rewriter rewriter/container rewriter/emulator rewriter/files rewriter/policy rewriter/report
-       wrapper/preload wrapper/probe wrapper/process
-  LINKS CLI11::CLI11)
+  USES rewriter rewriter/container rewriter/emulator rewriter/files rewriter/isa rewriter/policy
+       rewriter/report wrapper/cuda wrapper/preload wrapper/probe wrapper/process
+  LINKS CLI11::CLI11 Codecs::xxhash)
 # CLI11 parses a dozen words, and would take most of the build's time to optimise.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

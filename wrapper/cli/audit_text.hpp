@@ -4,9 +4,10 @@
 
 namespace ffmafix::cli {
 
-enum class Detail { architectures, kernels };
+/// All but the tensor rules that have nothing to replace.
+std::vector<RuleRow> rules_to_show(const RuleCounts& total);
 
 /// Indented lines that sum up the images by kind and architecture.
-std::string describe_images(const std::vector<ImageAudit>& images, Detail detail);
+std::string describe_images(const std::vector<ImageAudit>& images);
 
 }  // namespace ffmafix::cli

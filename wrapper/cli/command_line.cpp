@@ -1,6 +1,7 @@
 #include "wrapper/cli/command_line.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -126,7 +127,10 @@ Result<Parsed> parse_command_line(const std::vector<Subcommand>& subcommands,
   } catch (const CLI::ParseError& error) {
     return usage_error(app, error.what());
   }
-  if (app.get_subcommands().empty()) return usage_error(app, "no subcommand was given");
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stdout);
+    return fail("no subcommand was given");
+  }
 
   const CLI::App& chosen = *app.get_subcommands().front();
   const Subcommand& subcommand =

@@ -127,8 +127,8 @@ Result<Exit> disassemble(const Invocation& invocation) {
   const ImageKind kind = shows_ptx ? ImageKind::ptx : ImageKind::cubin;
   FFMAFIX_TRY(const DeviceFile file, open_device_file(invocation.operands[0], kind));
   if (!invocation.has("diff")) return Disassembly(invocation).show(file, nullptr);
-  FFMAFIX_TRY(const DeviceFile other,
-              open_device_file(value_of(invocation.settings, "diff"), kind));
+  FFMAFIX_TRY(DeviceFile other, open_device_file(value_of(invocation.settings, "diff"), kind));
+  remove_compiled_cubins(other, file);
   return Disassembly(invocation).show(file, &other);
 }
 

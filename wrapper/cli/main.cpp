@@ -13,8 +13,9 @@ namespace {
 
 Result<Exit> dispatch(const std::vector<std::string>& words) {
   const std::vector<Subcommand> subcommands = {
-      audit_subcommand(),   rewrite_subcommand(), verify_subcommand(), disasm_subcommand(),
-      emulate_subcommand(), run_subcommand(),     cache_subcommand(),  probe_subcommand(),
+      audit_subcommand(),  rewrite_subcommand(), restore_subcommand(),
+      verify_subcommand(), disasm_subcommand(),  emulate_subcommand(),
+      run_subcommand(),    cache_subcommand(),   probe_subcommand(),
   };
   FFMAFIX_TRY(Parsed parsed, parse_command_line(subcommands, words));
   if (const auto* text = std::get_if<std::string>(&parsed)) {

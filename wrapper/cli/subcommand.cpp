@@ -28,6 +28,8 @@ void print_warning(const Error& error) {
   print_message("ffmafix: warning: " + describe(error) + '\n');
 }
 
+void print_note(const Error& note) { print_message("ffmafix: note: " + describe(note) + '\n'); }
+
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

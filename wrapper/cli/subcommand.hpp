@@ -54,6 +54,7 @@ void print_message(const std::string& text);
 /// Prints `ffmafix: ` and the error to standard error.
 void print_error(const Error& error);
 void print_warning(const Error& error);
+void print_note(const Error& note);
 
 /// `write_files`, safe from interrupts.
 Status write_outputs(std::span<const OutputFile> files);

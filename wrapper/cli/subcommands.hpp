@@ -8,6 +8,7 @@ namespace ffmafix::cli {
 Subcommand audit_subcommand();
 Subcommand probe_subcommand();
 Subcommand rewrite_subcommand();
+Subcommand restore_subcommand();
 Subcommand verify_subcommand();
 Subcommand disasm_subcommand();
 Subcommand emulate_subcommand();

@@ -53,6 +53,10 @@ Result<Exit> verify(const Invocation& invocation) {
              claim_for(summary, mode, printable(original), printable(rewritten)),
              counted(summary.functions, "function"), counted(verification.cubins, "cubin"),
              counts_of(summary));
+  if (verification.compiled != 0) {
+    fmt::print("  not checked: {} compiled from PTX, whose stock code is in neither file\n",
+               counted(verification.compiled, "cubin"));
+  }
   return Exit::success;
 }
 

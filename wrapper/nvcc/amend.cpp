@@ -80,13 +80,31 @@ bool heeds_written_fmas(const Request& request, const std::string& target) {
          (policy.mode == Mode::safe || policy.mode == Mode::throttled);
 }
 
+/// The cubins that no named card would take from their fatbin. A later link may still take a
+/// relocatable one.
+std::set<std::string> shadowed_cubins(const std::vector<Step>& steps, const Policy& policy) {
+  std::set<std::string> files;
+  for (const Step& step : steps) {
+    if (step.role != Role::fatbinary || step.has("--device-c")) continue;
+    const Fatbinary fatbinary = read_fatbinary(step).value_or(Fatbinary{});
+    const std::vector<std::string> cubins = fatbinary.targets_of(ImageKind::cubin);
+    for (const ImageFile& image : fatbinary.images) {
+      if (image.kind == ImageKind::cubin && is_shadowed(policy, cubins, image.target)) {
+        files.insert(image.file);
+      }
+    }
+  }
+  return files;
+}
+
 /// Builds the final steps in order.
 class Inserter {
  public:
-  explicit Inserter(const Request& request) : request_(request) {}
+  Inserter(const Request& request, std::set<std::string> shadowed)
+      : request_(request), shadowed_(std::move(shadowed)) {}
 
   Status add(Step step) {
-    if (writes_cubin(step)) {
+    if (writes_cubin(step) && !shadowed_.contains(step.output()->value)) {
       add_with_rewrite(std::move(step));
       return {};
     }
@@ -225,6 +243,7 @@ class Inserter {
   }
 
   const Request& request_;
+  const std::set<std::string> shadowed_;
   std::vector<Step> steps_;
   std::set<std::string> generated_;
   std::map<std::string, Compilation> compilations_;  ///< by its PTX
@@ -252,7 +271,7 @@ Result<Amended> amend(std::vector<Step> steps, const Request& request) {
 
   FFMAFIX_TRY(Amended plan, replace_embedded_ptx(steps, request));
   note_uncompiled_outputs(plan, request.policy);
-  Inserter inserter(request);
+  Inserter inserter(request, shadowed_cubins(plan.steps, request.policy));
   for (Step& step : plan.steps) FFMAFIX_CHECK(inserter.add(std::move(step)));
   plan.steps = inserter.finish();
   add_folder(plan.steps, request.scratch);

@@ -73,6 +73,15 @@ void warn_of_uncompiled(const Amended& plan, const Request& request) {
   print_problem("warning", compiled_later(plan.uncompiled.front()).value());
 }
 
+void note_passed(const std::vector<ReportedCubin>& cubins, const Policy& policy) {
+  std::set<unsigned> passed;
+  for (const ReportedCubin& cubin : cubins) {
+    const unsigned sm = parse_architecture(cubin.report.architecture).value_or(0);
+    if (cubin.report.outcome == Outcome::passed && passes_with_note(policy, sm)) passed.insert(sm);
+  }
+  if (!passed.empty()) print_problem("note", {note_on_passed(passed)});
+}
+
 Status check_substitutes(const std::vector<Step>& steps,
                          const std::vector<Substitute>& substitutes) {
   for (const Substitute& substitute : substitutes) {

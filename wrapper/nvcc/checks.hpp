@@ -10,6 +10,9 @@ namespace ffmafix::nvcc {
 /// Refuses the calls that a replayed plan cannot serve.
 Status check_replayable(const Arguments& arguments);
 
+/// One note for all the cubins that passed because no supported card runs them.
+void note_passed(const std::vector<ReportedCubin>& cubins, const Policy& policy);
+
 /// Under the setting `strict`, refuses output from which FFMA can be compiled later.
 Status check_strictness(const Amended& plan, const Settings& settings);
 

@@ -83,7 +83,10 @@ Result<int> build(Amended plan, const Request& request, const process::Interrupt
   CubinRewriter rewriter(request.policy, written_fma_of(settings), std::move(substitutes),
                          std::ranges::count(plan.steps, Role::rewrite, &Step::role));
   Executed executed = execute(plan.steps, request, rewriter, guard);
-  if (executed.code == 0) warn_of_uncompiled(plan, request);
+  if (executed.code == 0) {
+    warn_of_uncompiled(plan, request);
+    note_passed(executed.cubins, request.policy);
+  }
   if (executed.code == 0 && !report_file.empty()) {
     const Report report{request.policy, std::move(executed.cubins), std::move(plan.kept_ptx)};
     FFMAFIX_CHECK(write_file(report_file, as_bytes(to_json(report))));

@@ -45,9 +45,11 @@ class Replacer {
       add_assemblies(step, fatbinary, ImageKind::ptx);
       add_assemblies(step, fatbinary, ImageKind::tile_ir);
     }
-    const std::size_t dropped = std::erase_if(
-        fatbinary.images, [&](const ImageFile& image) { return drops(image, linked); });
-    if (dropped != 0 && fatbinary.targets_of(ImageKind::cubin).empty()) {
+    const std::vector<std::string> cubins = fatbinary.targets_of(ImageKind::cubin);
+    const std::size_t dropped = std::erase_if(fatbinary.images, [&](const ImageFile& image) {
+      return drops(image, linked) && !is_for_other_cards(image, cubins);
+    });
+    if (dropped != 0 && cubins.empty()) {
       return unaccounted(fmt::format("no cubin can stand in for the code of {}", stem_of(step)));
     }
     note_kept(step, fatbinary);
@@ -67,13 +69,20 @@ class Replacer {
     return compilable && !keeps_ptx() && is_dangerous_ptx(request_.policy, image.target);
   }
 
+  bool is_for_other_cards(const ImageFile& image, const std::vector<std::string>& cubins) const {
+    return is_jit_source(image.kind) && serves_named_cards(request_.policy, cubins, image.target);
+  }
+
   void note_kept(const Step& step, const Fatbinary& fatbinary) {
     for (const ImageFile& image : fatbinary.images) {
       const bool is_lto = image.kind == ImageKind::lto_ir;
       if (image.kind == ImageKind::cubin || (is_lto && step.has("--device-c"))) continue;
       const ReportedPtx kept{plain_name(image.file), (is_lto ? "lto_" : "compute_") + image.target};
       result_.kept_ptx.push_back(kept);
-      if (is_dangerous_ptx(request_.policy, image.target)) result_.uncompiled.push_back(kept);
+      if (is_dangerous_ptx(request_.policy, image.target) &&
+          !is_for_other_cards(image, fatbinary.targets_of(ImageKind::cubin))) {
+        result_.uncompiled.push_back(kept);
+      }
     }
   }
 

@@ -7,6 +7,7 @@
 
 #include "rewriter/container/format.hpp"
 #include "rewriter/files/audit.hpp"
+#include "rewriter/files/selection.hpp"
 #include "rewriter/translate.hpp"
 #include "wrapper/nvcc/console.hpp"
 #include "wrapper/nvcc/options.hpp"
@@ -43,11 +44,9 @@ bool is_reachable(const Image& image, const NewestCubins& newest, const Policy& 
   return cubin == newest.end() || cubin->second < image.sm;
 }
 
-/// Our own output holds FFMA in mode `throttled`, and HMMA in exact kernels; a second rewrite tells
-/// it apart.
+/// Our own output holds HMMA in exact kernels; a second rewrite tells it apart.
 bool is_as_we_would_leave_it(const Image& image, const Policy& policy) {
-  const bool may_keep_some = policy.mode == Mode::throttled || !policy.exact_kernels.empty();
-  if (image.kind != ImageKind::cubin || !may_keep_some) return false;
+  if (image.kind != ImageKind::cubin || policy.exact_kernels.empty()) return false;
   const Result<Translation> again =
       unpack(image.payload).and_then([&](const Bytes& cubin) { return translate(cubin, policy); });
   return again && again->report.outcome != Outcome::rewritten;
@@ -55,7 +54,7 @@ bool is_as_we_would_leave_it(const Image& image, const Policy& policy) {
 
 Status check_image(const Image& image, const Policy& policy) {
   FFMAFIX_TRY(const ImageAudit audit, audit_image(image, policy));
-  if (!audit.is_finding(policy.rules)) return {};
+  if (!audit.is_finding()) return {};
   if (!audit.uninspected.empty()) {
     // A cubin outside a fatbin shows only now that it is for an unsupported card.
     if (image.kind == ImageKind::cubin && image.sm == 0 && !audit.architecture.empty()) return {};
@@ -68,7 +67,7 @@ Status check_image(const Image& image, const Policy& policy) {
   if (is_as_we_would_leave_it(image, policy)) return {};
   return fail(
       fmt::format("this link input still holds {} in its {} code",
-                  first_found(audit.total(), policy.rules)->instruction, audit.architecture),
+                  first_found(audit.unwanted(), audit.rules)->instruction, audit.architecture),
       kRemedy);
 }
 
@@ -80,8 +79,9 @@ Status check_file(const std::string& path, const Policy& policy) {
               is_foreign ? container::find_images_in_foreign_file(file.bytes())
                          : find_images(file.bytes()));
   const NewestCubins newest = newest_cubins(images, policy);
-  for (const Image& image : images) {
-    if (is_reachable(image, newest, policy)) FFMAFIX_CHECK(check_image(image, policy));
+  const ImagePolicies policies(images, policy);
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    if (is_reachable(images[i], newest, policy)) FFMAFIX_CHECK(check_image(images[i], policies[i]));
   }
   return {};
 }

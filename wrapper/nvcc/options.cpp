@@ -1,23 +1,16 @@
 #include "wrapper/nvcc/options.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include <fmt/core.h>
 
 namespace ffmafix::nvcc {
 namespace {
 
-constexpr std::string_view kOn[] = {"1", "true", "yes", "y", "on"};
-constexpr std::string_view kOff[] = {"", "0", "false", "no", "n", "off"};
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
 std::vector<Option> settable_options() {
   std::vector<Option> options = policy_options();
+  // It covers more here, and has a row among the wrapper's own.
+  std::erase_if(options, [](const Option& option) { return option.name == "strict"; });
   options.insert(options.end(), kWrapperOptions.begin(), kWrapperOptions.end());
   return options;
 }
@@ -54,7 +47,7 @@ Status add_own_option(Settings& settings, std::string_view argument) {
 }
 
 bool is_on(const Settings& settings, std::string_view name) {
-  return std::ranges::count(kOn, lower_case(value_of(settings, name))) != 0;
+  return switch_value(settings, name).value_or(false);
 }
 
 WrittenFma written_fma_of(const Settings& settings) {
@@ -70,9 +63,8 @@ Status check_values(const Settings& settings) {
                 "use auto, exact or split");
   }
   for (const Option& option : all_options()) {
-    if (!option.value_name.empty() || is_on(settings, option.name)) continue;
+    if (!option.value_name.empty() || switch_value(settings, option.name)) continue;
     const std::string value = value_of(settings, option.name);
-    if (std::ranges::count(kOff, lower_case(value)) != 0) continue;
     return fail(fmt::format("'{}' is no value for {}", value, usage_of(option)), "use 1 or 0");
   }
   return {};

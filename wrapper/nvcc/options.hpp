@@ -16,7 +16,8 @@ inline constexpr auto kWrapperOptions = std::to_array<Option>({
     {"written-fma", "HOW",
      "an fmaf rounds once: auto (except in sums and polynomials), exact (always) or split"},
     {"keep-ptx", "", "keep embedded PTX, from which the driver can bring FFMA back"},
-    {"strict", "", "fail on FFMA in a link input, and on output that is compiled later"},
+    {"strict", "",
+     "fail on unsupported architectures, FFMA in a link input and output that is compiled later"},
     {"substitute", "FILE", "use this cubin in place of the generated one; repeatable", true},
 });
 

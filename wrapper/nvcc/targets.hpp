@@ -14,6 +14,15 @@ unsigned sm_of(const std::string& target);
 /// Whether PTX for `target` could become FFMA on a card that `policy` protects.
 bool is_dangerous_ptx(const Policy& policy, const std::string& target);
 
+/// Whether cards are named, and each that could compile PTX for `ptx` takes one of `cubins`
+/// instead.
+bool serves_named_cards(const Policy& policy, const std::vector<std::string>& cubins,
+                        const std::string& ptx);
+
+/// Whether each named card that runs a cubin for `target` takes a newer one of `cubins` instead.
+bool is_shadowed(const Policy& policy, const std::vector<std::string>& cubins,
+                 const std::string& target);
+
 /// The code of one fatbin.
 struct Coverage {
   std::vector<std::string> ptx;

@@ -62,6 +62,20 @@ Result<std::vector<Target>> targets_of(const std::vector<Device>& devices, const
   return targets;
 }
 
+void warn_if_cards_are_absent(const Policy& policy) {
+  if (!policy.cards || policy.cards->empty()) return;
+  std::set<unsigned> named, present;
+  for (const Card& card : *policy.cards) named.insert(card.sm);
+  for (const Device& device : devices_in(Scope::every_device).value_or(std::vector<Device>{})) {
+    if (named.contains(device.sm)) return;
+    present.insert(device.sm);
+  }
+  say("warning: ",
+      {fmt::format("nothing is rewritten: --card names {}, and the program sees only {}",
+                   architectures_in_words(named), architectures_in_words(present)),
+       "use --card auto, or check CUDA_VISIBLE_DEVICES"});
+}
+
 Error hidden_driver() {
   return {.cause = "the program has opened the driver with dlmopen, or under another name",
           .remedy = "start the copies that `ffmafix rewrite` makes without `run`"};
@@ -182,7 +196,10 @@ LoadResult<Substitute> Interceptor::substitute_for(const LoadRequest& request,
                                                    const std::vector<Device>& devices) {
   const Result<std::vector<Target>> targets = targets_of(devices, *policy_);
   if (!targets) return tl::unexpected(LoadError(targets.error()));
-  if (std::ranges::none_of(*targets, &Target::needs_rewriting)) return Substitute{};
+  if (std::ranges::none_of(*targets, &Target::needs_rewriting)) {
+    warn_if_cards_are_absent(*policy_);
+    return Substitute{};
+  }
 
   if (request.path != nullptr) {
     const Result<MappedFile> file = MappedFile::open(request.path);

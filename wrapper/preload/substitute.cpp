@@ -31,12 +31,11 @@ Result<Bytes> as_fatbin(const Choice& choice, const Shared& rewritten) {
   FFMAFIX_TRY(const container::Fatbin fatbin, container::read_fatbin(choice.fatbin));
   container::Edits edits;
   for (const container::FatbinEntry& entry : fatbin.entries) {
-    if (entry.payload.id() != choice.payload.id()) edits[entry.payload.id()] = std::nullopt;
+    if (entry.payload.id() != choice.payload.id()) edits[entry.payload.id()].removes = true;
   }
   if (rewritten.owner) {
-    FFMAFIX_TRY(edits[choice.payload.id()],
-                container::pack(Bytes(rewritten.bytes.begin(), rewritten.bytes.end()),
-                                container::Compression::none));
+    edits[choice.payload.id()].contents = {
+        {rewritten.bytes, container::Compression::none, rewritten.bytes.size()}, rewritten.owner};
   }
   FFMAFIX_TRY(const container::Rope rope, container::write_fatbin(fatbin, edits));
   return rope.flatten();

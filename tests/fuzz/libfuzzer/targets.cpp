@@ -48,7 +48,7 @@ bool fuzz_container(ByteView input) {
     if (image.payload.size <= kLargestUnpacked) static_cast<void>(audit_image(image, {}));
     if (image.reach != Reach::free || image.fatbin.empty()) continue;
     const Bytes grown(image.payload.stored.size() + 40, 1);
-    edits[image.payload.id()] = container::Packed{grown, {}, grown.size()};
+    edits[image.payload.id()].contents = container::Held::of({grown, {}, grown.size()});
   }
   const Result<container::Rope> rebuilt = container::rebuild(input, edits);
   if (!rebuilt || rebuilt->size() > 16 * input.size() + (1 << 20)) return true;

@@ -216,7 +216,7 @@ def part_sgemm(bench):
 def rewrite(bench, path, folder, mode="exact"):
     """Returns the copy, the most anonymous memory seen in MiB, and a line of figures."""
     copy, peak, started = folder / path.name, 0, time.monotonic()
-    words = [bench.ffmafix, "rewrite", path, "-o", copy, "--mode", mode, "--allow-arch", "all"]
+    words = [bench.ffmafix, "rewrite", path, "-o", copy, "--mode", mode]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as child:
         while child.poll() is None:
             anonymous = re.search(
@@ -234,8 +234,6 @@ def rewrite(bench, path, folder, mode="exact"):
 def part_rewrite(bench):
     files, copies = compile_program(bench), bench.folder / "copies"
     copies.mkdir()
-    for name in ("program_of_ptx", "program_of_rdc_ptx"):
-        (files / name).unlink()
 
     def rewrite_and_strip(path):
         copy, _, figures = rewrite(bench, path, copies)

@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "rewriter/container/limits.hpp"
+#include "rewriter/container/spool.hpp"
 #include "tests/rewriter/container/samples.hpp"
 #include "tests/support/containers/containers.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/skip.hpp"
 
 namespace ffmafix::container {
@@ -118,6 +120,26 @@ TEST(FindImages, RefusesASmallFileThatClaimsToUnpackToGigabytes) {
   Bytes file;
   for (int i = 0; i < 8; ++i) append_bytes(file, one);
   EXPECT_THAT(find_images(file).error().cause, HasSubstr("unpacked code for a file of its size"));
+}
+
+TEST(Spool, GivesBackWhatItHoldsFromItsFileOrElseFromTheHeap) {
+  const test::TemporaryFolder folder;
+  for (const std::filesystem::path& place : {folder.path(), folder / "missing"}) {
+    std::vector<Held> held;
+    {
+      Spool spool(place, 10);
+      for (std::uint8_t i = 1; i < 5; ++i) {
+        held.push_back(spool.hold({Bytes(std::size_t{3} << (i * 6), i), Compression::zstd, i}));
+      }
+      held.push_back(spool.hold({Bytes(std::size_t{3} << 24, 4), Compression::zstd, 4}));
+      spool.release_pages();
+    }
+    for (const Held& image : held) {
+      const std::uint64_t i = image.payload.size;
+      EXPECT_EQ(std::ranges::count(image.payload.stored, i), 3 << (i * 6));
+    }
+    EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+  }
 }
 
 }  // namespace

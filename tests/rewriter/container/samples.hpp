@@ -35,7 +35,8 @@ inline Bytes with_images(ByteView file, const std::vector<Bytes>& contents,
   const std::vector<Image> images = test::must(find_images(file));
   Edits edits;
   for (std::size_t i = 0; i < contents.size(); ++i) {
-    edits[images.at(i).payload.id()] = test::must(pack(contents[i], compression));
+    edits[images.at(i).payload.id()].contents =
+        Held::of(test::must(pack(contents[i], compression)));
   }
   return test::must(rebuild(file, edits)).flatten();
 }

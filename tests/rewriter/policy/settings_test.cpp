@@ -32,10 +32,12 @@ TEST(TensorRules, ThatChangeBitsAreDroppedFromAnExactCardAndRefusedByName) {
   }
 }
 
-TEST(Settings, ByDefaultFfmaGoesSafelyAndOtherArchitecturesAreRefused) {
+TEST(Settings, ByDefaultFfmaGoesSafelyAndOtherArchitecturesPass) {
   EXPECT_EQ(effect({}, 70), "ffma safe");
-  EXPECT_EQ(effect({}, 120), "refuse");
-  EXPECT_EQ(effect({{"allow-arch", {"sm_52", "sm_100a, sm_120"}}}, 120), "pass");
+  EXPECT_EQ(effect({}, 120), "pass");
+  EXPECT_EQ(effect({{"strict", {"1"}}}, 120), "refuse");
+  EXPECT_EQ(effect({{"strict", {"Off"}}}, 120), "pass");
+  EXPECT_EQ(effect({{"strict", {"1"}}, {"allow-arch", {"sm_52", "sm_100a, sm_120"}}}, 120), "pass");
   EXPECT_EQ(effect({{"allow-arch", {"all"}}}, 80), "ffma safe");
 }
 
@@ -45,6 +47,17 @@ TEST(Settings, ACardTouchesOnlyCodeThatItCanRun) {
   EXPECT_EQ(effect({{"card", {"cmp90hx"}}}, 80), "dp4a throttled");
   EXPECT_EQ(effect({{"card", {"cmp90hx"}}}, 120), "pass");
   EXPECT_EQ(effect({{"card", {"none"}}}, 80), "pass");
+}
+
+TEST(Settings, ACardIsKnownAsItsOwnersWriteIt) {
+  for (const char* name : {"CMP170HX", "170hx", "170HX", "CMP 170HX", " cmp-170hx\r", "cmp_170hx",
+                           "NVIDIA CMP 170HX", "CMP\u00a0170HX"}) {
+    EXPECT_EQ(effect({{"card", {name}}}, 80), "ffma+dp4a throttled") << name;
+  }
+  EXPECT_EQ(effect({{"card", {"70HX"}}}, 86), "dp4a throttled");
+  for (const char* name : {"170", "hx", "0hx", "cmp", "170hx 50hx"}) {
+    EXPECT_FALSE(resolve_policy({{"card", {name}}})) << name;
+  }
 }
 
 TEST(Settings, NoDesktopCardRunsACubinForTegra) {

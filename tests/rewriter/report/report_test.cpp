@@ -39,9 +39,10 @@ TEST(Report, CountsEachRuleUnderItsOwnName) {
     EXPECT_TRUE(contains(report, key + "_found\": 7,")) << report;
     EXPECT_TRUE(contains(report, key + "_left\": 5,")) << report;
 
-    const FileAudit file{"k.o", {{.kind = ImageKind::cubin, .kernels = {{"k", kernel.found}}}}};
+    FileAudit file{"k.o", {{.kind = ImageKind::cubin, .kernels = {{"k", kernel.found}}}}};
     for (const RuleRow& asked : all_rules()) {
-      const std::string audit = to_json({file}, {asked.rule});
+      file.images[0].rules = {asked.rule};
+      const std::string audit = to_json(std::vector{file});
       EXPECT_TRUE(contains(audit, key + "\": 7,")) << audit;
       EXPECT_EQ(contains(audit, R"("clean": false)"), asked.rule == row.rule) << audit;
     }

@@ -1,3 +1,6 @@
 ffmafix_test(cli LABEL integration LINKS ffmafix_rewriter_report ffmafix_test_containers)
 add_dependencies(cli_test ffmafix ffmafix-nvcc)
+if(NOT FFMAFIX_SANITIZE)
+  add_dependencies(cli_test stand_in_driver)
+endif()
 ffmafix_add_subfolders()

@@ -65,10 +65,10 @@ TEST_F(Audit, NamesPtxThatTheDriverCouldCompile) {
 
 TEST_F(Audit, NeverCallsCleanAnArchitectureThatItCannotRead) {
   folder.write("k87.cubin", as_text(sample_cubin(toolkit, 87)));
-  const auto finished = ffmafix({"audit", "k87.cubin"});
+  const auto finished = ffmafix({"audit", "k87.cubin", "--strict"});
   EXPECT_EQ(finished.code, 1);
   EXPECT_THAT(finished.out, HasSubstr("sm_87: 1 image not inspected"));
-  EXPECT_EQ(ffmafix({"audit", "k87.cubin", "--allow-arch", "sm_87"}).code, 0);
+  EXPECT_EQ(ffmafix({"audit", "k87.cubin", "--strict", "--allow-arch", "sm_87"}).code, 0);
 }
 
 TEST_F(Audit, NeverCallsCleanDataThatItCanReadOnlyInPart) {
@@ -135,7 +135,7 @@ TEST_F(RewriteFile, RefusesBadInputWithOneMessageAndNoOutput) {
                                     {".", "Is a directory"},
                                     {"k.ptx", "this is PTX"},
                                     {"k.fatbin", "--allow-arch sm_87"}}) {
-    const auto finished = ffmafix({"rewrite", name, "-o", "out"});
+    const auto finished = ffmafix({"rewrite", name, "-o", "out", "--strict"});
     EXPECT_EQ(finished.code, 2) << name;
     EXPECT_THAT(finished.err,
                 AllOf(testing::StartsWith(fmt::format("ffmafix: {}: ", name)), HasSubstr(cause)));
@@ -200,11 +200,12 @@ TEST(CommandLine, AnswersHelpAndVersionAndRefusesAllElseWithTwo) {
         process::shell(process::quote(build_path("bin/ffmafix").string()) + " " + words));
   };
   EXPECT_THAT(ffmafix("--help").out, HasSubstr("audit"));
+  EXPECT_THAT(ffmafix("").out, HasSubstr("restore"));
   EXPECT_THAT(ffmafix("rewrite --help").out, HasSubstr("FFMAFIX_MODE"));
   EXPECT_THAT(ffmafix("--version").out, testing::MatchesRegex("ffmafix [0-9.]+\n"));
   for (const char* words :
        {"", "audit", "audi x", "audit --jsno x", "rewrite x", "run", "rewrite x y -o z",
-        "rewrite x -o y --mode fast", "--version >/dev/full"}) {
+        "rewrite --in-place x -o y", "rewrite x -o y --mode fast", "--version >/dev/full"}) {
     const auto finished = ffmafix(words);
     EXPECT_EQ(finished.code, 2) << words;
     EXPECT_THAT(finished.err, testing::StartsWith("ffmafix: ")) << words;

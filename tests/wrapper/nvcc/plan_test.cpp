@@ -168,6 +168,8 @@ TEST(MissingCubins, StandInForThePtxThatIsDropped) {
   };
   EXPECT_EQ(missing_cubins({}, {{"90", "90a"}, {"90a"}}), Missing{});
   EXPECT_EQ(missing_cubins({}, {{"75"}, {"75"}, true}), (Missing{{"75", "80"}, {"75", "90"}}));
+  EXPECT_EQ(missing_cubins({}, {{"61"}, {"61", "70", "80"}}),
+            (Missing{{"61", "75"}, {"61", "90"}}));
   EXPECT_EQ(missing_cubins(policy("allow-arch", "all"), {{"61", "120"}}), (Missing{{"61", "61"}}));
   EXPECT_EQ(missing_cubins(policy("card", "cmp170hx"), {{"70", "75", "90"}, {"70", "75"}}),
             (Missing{{"75", "80"}}));

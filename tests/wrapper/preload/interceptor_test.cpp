@@ -124,13 +124,22 @@ TEST_F(Interceptor, GivesAHealthyCardTheOriginalCode) {
               (std::vector{cubin(86), rewritten(80)}));
 }
 
-TEST_F(Interceptor, RefusesAnUnsupportedDeviceUnlessItIsAllowed) {
+TEST_F(Interceptor, LetsAnUnsupportedDevicePassUnlessStrict) {
   set_devices("120");
-  const auto refused = run_client({"dlsym", "cuModuleLoadData", "k.ptx"});
+  const auto passed = run_client({"dlsym", "cuModuleLoadData", "k.ptx"});
+  EXPECT_THAT(passed.err, HasSubstr("note: a device's architecture sm_120 is not supported"));
+  EXPECT_EQ(as_text(take_loaded().at(0)), read_text(folder / "k.ptx"));
+  const auto refused = run_client({"dlsym", "cuModuleLoadData", "k.ptx"}, {"--strict"});
   EXPECT_EQ(refused.out, "801\n");
   EXPECT_THAT(refused.err, HasSubstr("--allow-arch sm_120"));
   EXPECT_EQ(as_text(load("cuModuleLoadData", "k.ptx", {"--allow-arch", "sm_120"})),
             read_text(folder / "k.ptx"));
+}
+
+TEST_F(Interceptor, SaysThatNoDeviceIsANamedCard) {
+  const auto finished = run_client({"dlsym", "cuModuleLoadData", "k.cubin"}, {"--card", "cmp50hx"});
+  EXPECT_EQ(finished.out, "0\n");
+  EXPECT_THAT(finished.err, HasSubstr("--card names sm_75, and the program sees only sm_80"));
 }
 
 TEST_F(Interceptor, FailsALoadThatCannotBeRewrittenWithOneMessage) {

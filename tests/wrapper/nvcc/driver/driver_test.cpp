@@ -50,7 +50,8 @@ TEST_F(Wrapper, RefusesWithOneMessageAndNoOutput) {
   EXPECT_TRUE(refuses(R"("$NVCC" --ffmafix-nvcc=/no/nvcc)" + cubin, "no such program", "out"));
   EXPECT_TRUE(refuses(R"("$NVCC" --ffmafix-nvcc="$NVCC")" + cubin, "a wrapper itself", "out"));
   EXPECT_TRUE(refuses(R"("$NVCC" --ffmafix-mode=fast)" + cubin, "unknown mode 'fast'", "out"));
-  EXPECT_TRUE(refuses(R"("$NVCC" -arch=sm_87)" + cubin, "--ffmafix-allow-arch=sm_87", "out"));
+  EXPECT_TRUE(refuses(R"("$NVCC" -arch=sm_87 --ffmafix-strict)" + cubin,
+                      "--ffmafix-allow-arch=sm_87", "out"));
   EXPECT_TRUE(refuses(R"("$NVCC" --ffmafix-report=no/r.json)" + cubin, "no/r.json", "out"));
   EXPECT_TRUE(refuses(R"("$NVCC" --ffmafix-report=./hand.ptx)" + cubin, "overwrite", "out"));
   EXPECT_TRUE(refuses(R"(TMPDIR=/no/folder "$NVCC")" + cubin, "set TMPDIR", "out"));
@@ -68,6 +69,15 @@ TEST_F(Wrapper, FindsNvccPastItsOwnLinkAndStopsAtAScriptThatLeadsBack) {
                       "calls ffmafix-nvcc", "plain.o"));
 }
 
+TEST_F(Wrapper, LetsUnsupportedArchitecturesThroughWithOneNote) {
+  const process::Finished finished =
+      sh(R"("$NVCC" -arch=compute_80 -code=sm_80,sm_87,sm_120 -fatbin hand.ptx)");
+  EXPECT_EQ(finished.code, 0);
+  EXPECT_EQ(finished.err,
+            "ffmafix-nvcc: note: code for sm_87 and sm_120 passes as it is, since no supported "
+            "card runs it\n");
+}
+
 TEST_F(Wrapper, ReplacesEmbeddedPtxByCubins) {
   const auto built = [&](const std::string& options) {
     EXPECT_TRUE(works(R"(sed 's/sm_80/sm_75/' hand.ptx >k.ptx; "$NVCC" -fatbin k.ptx )" + options));
@@ -75,7 +85,12 @@ TEST_F(Wrapper, ReplacesEmbeddedPtxByCubins) {
   };
   EXPECT_EQ(built("-arch=compute_86"), "sm_86");
   EXPECT_EQ(built("-arch=sm_90a"), "sm_90a");
-  EXPECT_EQ(built("-arch=sm_75 --ffmafix-card=cmp170hx --ffmafix-mode=split"), "sm_75:FFMA sm_80");
+  EXPECT_EQ(built("-arch=sm_75 --ffmafix-card=cmp170hx --ffmafix-mode=split"),
+            "compute_75 sm_75:FFMA sm_80");
+  EXPECT_EQ(built("-arch=sm_75 --ffmafix-card=cmp50hx --ffmafix-mode=safe --ffmafix-strict"),
+            "compute_75 sm_75");
+  EXPECT_EQ(built("-arch=compute_80 -code=sm_80,sm_86 --ffmafix-card=sm_86:ffma:safe"),
+            "sm_80:FFMA sm_86");
   EXPECT_EQ(built("-arch=sm_90 --ffmafix-card=cmp170hx"), "compute_90 sm_90:FFMA");
   EXPECT_EQ(built("-arch=sm_80 --ffmafix-keep-ptx --ffmafix-report=r.json"), "compute_80 sm_80");
   EXPECT_TRUE(contains(text_of("r.json"), R"("architecture": "compute_80")"));
@@ -114,7 +129,7 @@ TEST_F(Wrapper, LinksTheDeviceRuntimeForDynamicParallelism) {
     __global__ void parent(float* v) { child<<<1, 1>>>(v); }
     int main(int count, char**) { if (count > 1) parent<<<1, 1>>>(nullptr); })");
   ASSERT_TRUE(works(R"("$NVCC" --ffmafix-strict -arch=sm_80 -rdc=true nested.cu -o app)"));
-  EXPECT_TRUE(must(audit_file(folder_ / "app", {})).is_clean({}));
+  EXPECT_TRUE(must(audit_file(folder_ / "app", {})).is_clean());
 }
 
 TEST_F(Wrapper, WarnsOnceOfEachLinkInputWithFfmaAndStrictRefuses) {

@@ -104,7 +104,9 @@ TEST_F(NewestToolkit, TileIrIsTreatedAsPtxIs) {
   ASSERT_TRUE(works(
       R"sh("$STOCK" -std=c++20 --enable-tile -arch=sm_80 --compress-mode=size tile.cu plain.c main.cpp -o stock
     ffmafix rewrite stock -o rewritten --mode exact; test "$(./rewritten)" = 7)sh"));
-  EXPECT_EQ(contents("rewritten"), "sm_80");
+  // PTX without code stays, as it brings no FFMA back.
+  EXPECT_THAT(sh("ffmafix audit rewritten").out,
+              AllOf(testing::StartsWith("clean"), testing::Not(HasSubstr("Tile IR"))));
 }
 
 }  // namespace

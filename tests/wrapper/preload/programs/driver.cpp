@@ -130,6 +130,8 @@ int cuGetExportTable(const RuntimeTable** table) {
   return 0;
 }
 
+int cuInit() { return 0; }
+
 int cuDeviceGetCount(int* count) {
   *count = static_cast<int>(devices().size());
   return 0;
