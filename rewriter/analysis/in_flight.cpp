@@ -73,7 +73,8 @@ void InFlight::issue(isa::Arch arch, const ir::Instruction& instruction) {
   const isa::Effects& effects = instruction.effects;
   learn_from_use(instruction);
   if (isa::drains(instruction.word) && effects.unit != Unit::warpgroup) return;
-  if (!isa::is_simple(effects.unit)) {
+  // A NOP must not count: blocks pass on one time for all registers, which spill code would extend.
+  if (!isa::is_simple(effects.unit) && effects.pipe != isa::Pipe::nop) {
     recent_.push_back({effects.reads | effects.writes, isa::latency_bound(effects)});
   }
   if (!finishes_late(arch, instruction)) return;

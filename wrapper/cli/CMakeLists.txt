@@ -7,4 +7,4 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(ffmafix main.cpp)
 target_link_libraries(ffmafix PRIVATE ffmafix_wrapper_cli)
-add_dependencies(ffmafix ffmafix_preload)
+add_dependencies(ffmafix ffmafix_preload ffmafix_steer)

@@ -3,6 +3,8 @@
 
 #include <cstdlib>
 
+#include "rewriter/isa/arch.hpp"
+#include "rewriter/support/text.hpp"
 #include "wrapper/cli/narrator.hpp"
 #include "wrapper/cli/subcommands.hpp"
 #include "wrapper/cli/supervise.hpp"
@@ -10,13 +12,12 @@
 #include "wrapper/preload/load_report.hpp"
 #include "wrapper/preload/options.hpp"
 #include "wrapper/process/process.hpp"
+#include "wrapper/steer/library.hpp"
 
 namespace ffmafix::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kLibraryName = "libffmafix_preload.so";
 
 std::vector<Option> run_options() {
   std::vector<Option> options = policy_options();
@@ -25,9 +26,9 @@ std::vector<Option> run_options() {
 }
 
 /// In a build folder and in an installation alike, it lies in lib/ beside our bin/.
-Result<fs::path> find_library() {
+Result<fs::path> find_library(std::string_view name) {
   FFMAFIX_TRY(const fs::path self, process::own_executable());
-  const fs::path library = self.parent_path().parent_path() / "lib" / kLibraryName;
+  const fs::path library = self.parent_path().parent_path() / "lib" / name;
   if (::access(library.c_str(), R_OK) == 0) return library;
   return in_file(fail("the interceptor is missing", "build or install ffmafix again").value(),
                  library.string());
@@ -82,12 +83,29 @@ bool has_listener(const Invocation& invocation) {
          preload::join_tally() == nullptr;
 }
 
+/// A library's own kernel without tensor instructions beats a lowered one.
+Status steer_libraries(const Policy& policy) {
+  std::vector<Card> cards;
+  for (const isa::Arch arch : isa::kArchs) cards.push_back({isa::sm_number(arch), policy.rules});
+  std::vector<std::string> steered;
+  for (const Card& card : policy.cards.value_or(cards)) {
+    const Rules rules = for_architecture(policy, card.sm).rules;
+    if (rules.has(Rule::hmma) || rules.has(Rule::tf32)) ::setenv("NVIDIA_TF32_OVERRIDE", "0", 0);
+    if (rules.has(Rule::hmma)) steered.push_back(std::to_string(card.sm));
+  }
+  if (steered.empty()) return {};
+  ::setenv(steer::kArchitecturesVariable, join(steered, ",").c_str(), 1);
+  FFMAFIX_TRY(const fs::path library, find_library("libffmafix_steer.so"));
+  return add_to_preloads(library);
+}
+
 Result<Exit> run(const Invocation& invocation) {
   Settings settings = invocation.settings;
   FFMAFIX_TRY(const preload::LoadSettings load, preload::resolve_load_settings(settings));
-  FFMAFIX_TRY(const fs::path library, find_library());
+  FFMAFIX_TRY(const fs::path library, find_library("libffmafix_preload.so"));
   const fs::path program = find_program(invocation.operands.front());
   FFMAFIX_CHECK(check_preloadable(program));
+  FFMAFIX_CHECK(steer_libraries(invocation.policy));
   FFMAFIX_CHECK(add_to_preloads(library));
   if (!load.report.empty()) {
     FFMAFIX_CHECK(check_json_output(load.report, {invocation.operands.front(), program}));

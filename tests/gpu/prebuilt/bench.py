@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,8 @@ import numpy as np
 
 HERE = Path(__file__).parent
 FFMA_METRIC = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
+# The tensor pipe's own counter includes HFMA2.MMA, which is not throttled.
+OPCODE_METRIC = "sass__inst_executed_per_opcode"
 # Relative to the largest element. Sums of a thousand floats stay below a fifth of it.
 TOLERANCE = 1e-5
 
@@ -58,12 +61,23 @@ class Bench:
         return Outcome(dict(np.load(output)), done.stdout, started)
 
     def executed_ffma(self, name, prefix=(), **variables):
-        """What ncu counts in each launch."""
+        launches = self.profile(FFMA_METRIC, name, prefix, **variables)
+        return [(kernel, int(count.split()[0].replace(",", ""))) for kernel, count in launches]
+
+    def executed_tensor(self, name, prefix=()):
+        return [
+            (kernel, sum(map(int, re.findall(r"\b[HIQ]G?MMA: (\d+)", counts.replace(",", "")))))
+            for kernel, counts in self.profile(OPCODE_METRIC, name, prefix)
+        ]
+
+    def profile(self, metric, name, prefix, **variables):
+        """Each launch's kernel, and what ncu prints for it."""
         ncu = ["ncu", "--csv", "--clock-control", "none", "--target-processes", "all"]
-        outcome = self.work(name, [*ncu, "--metrics", FFMA_METRIC, *prefix], **variables)
-        rows = [row for row in csv.reader(outcome.output.splitlines()) if FFMA_METRIC in row]
+        ncu += ["--print-metric-instances", "details", "--metrics", metric]
+        outcome = self.work(name, [*ncu, *prefix], **variables)
+        rows = [row for row in csv.reader(outcome.output.splitlines()) if metric in row]
         assert rows, "ncu saw no launch: " + outcome.output[-300:]
-        return [(row[4], int(row[-1].replace(",", ""))) for row in rows]
+        return [(row[4], row[-1]) for row in rows]
 
     def check(self, title, function, *arguments):
         """Prints what `function` measured, or why it failed; later checks run in either case."""
@@ -102,3 +116,18 @@ def no_ffma(ours, stock):
     guilty = {kernel[:80]: count for kernel, count in ours.result() if count != 0}
     assert not guilty, f"executed FFMA: {guilty}"
     return f"0 FFMA in {len(ours.result())} launches; stock executes {before}"
+
+
+def within_stocks_error(ours, stock):
+    """For half precision, where the result's own rounding is most of the error."""
+    error, stock_error = (worst_error(job.result(), stock.result()) for job in (ours, stock))
+    assert error <= 1.1 * stock_error, f"error {error:.2e}, stock's {stock_error:.2e}"
+    return f"error {error:.2e}, stock's {stock_error:.2e}"
+
+
+def no_tensor_instruction(ours, stock):
+    before = sum(count for _, count in stock.result())
+    assert before > 0, "stock executes none either, so this proves nothing"
+    guilty = {kernel[:80]: count for kernel, count in ours.result() if count != 0}
+    assert not guilty, f"executed: {guilty}"
+    return f"none in {len(ours.result())} launches; stock executes {before}"

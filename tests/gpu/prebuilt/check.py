@@ -1,7 +1,7 @@
 """Tests `ffmafix run` and `ffmafix rewrite` on prebuilt programs, on a GPU.
 
 Usage: check.py FFMAFIX PART, where PART is run, cuda11, jit_options, refusal, start_up, sgemm,
-rewrite or cublaslt.
+tensor, rewrite or cublaslt.
 """
 
 import importlib.util
@@ -47,7 +47,16 @@ if missing := what_is_missing():
     print(f"check.py: Skipped\n{missing}\n[  SKIPPED ]")
     sys.exit(SKIPPED)
 
-from bench import HERE, Bench, no_ffma, run, same_bits, within_rounding  # noqa: E402
+from bench import (  # noqa: E402
+    HERE,
+    Bench,
+    no_ffma,
+    no_tensor_instruction,
+    run,
+    same_bits,
+    within_rounding,
+    within_stocks_error,
+)
 
 WORKLOADS = "pytorch cudnn cublaslt triton cupy cublas cufft curand nvrtc driver_calls runtime"
 
@@ -211,6 +220,19 @@ def part_sgemm(bench):
         return f"{figures}; {within_rounding(*reversed(jobs))}"
 
     bench.check("SGEMM at 4096 in safe", measure)
+
+
+def part_tensor(bench):
+    """Matrix products are steered, and attention is lowered."""
+    checks, start = [], bench.pool.submit
+    prefix = bench.under_run("safe", "--rules", "imma,hmma,tf32")
+    for name in ("half_gemm", "half_matmul", "half_layers"):
+        jobs = [start(bench.work, name, p) for p in (prefix, ())]
+        checks.append((name, within_stocks_error, *jobs))
+        jobs = [start(bench.executed_tensor, name, p) for p in (prefix, ())]
+        checks.append((f"{name} under ncu", no_tensor_instruction, *jobs))
+    for check in checks:
+        bench.check(*check)
 
 
 def rewrite(bench, path, folder, mode="exact"):

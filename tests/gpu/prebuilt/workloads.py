@@ -66,6 +66,52 @@ def large_sgemm():
     yield driver.download(out, a)[::64], b[::64].astype(np.float64) @ a
 
 
+def half_gemm():
+    """At 4096 by cuBLAS's general call, then smaller by its other calls and by cuBLASLt."""
+    driver = Driver()
+    Library(library_path("cublasLt"))
+    blas = Library(library_path("cublas"))
+    handle, half, sums_in_float, any_algorithm = blas.make("cublasCreate_v2"), 2, 68, -1
+    scalars = {kind: (np.ones(1, kind), np.zeros(1, kind)) for kind in (np.float16, np.float32)}
+
+    def operands(n):
+        a, b = floats(n, n).astype(np.float16), floats(n, n).astype(np.float16)
+        return a, b, driver.upload(a), driver.upload(b), driver.upload(a)
+
+    n, (one, zero) = 4096, (x.ctypes for x in scalars[np.float32])
+    a, b, left, right, out = operands(n)
+    inputs = left, half, n, right, half, n
+    blas.cublasGemmEx(
+        handle, 0, 0, n, n, n, one, *inputs, zero, out, half, n, sums_in_float, any_algorithm
+    )
+    yield driver.download(out, a)[::64], b[::64].astype(np.float64) @ a.astype(np.float64)
+    n, (one, zero) = 256, (x.ctypes for x in scalars[np.float16])
+    a, b, left, right, out = operands(n)
+    blas.cublasHgemm(handle, 0, 0, n, n, n, one, left, n, right, n, zero, out, n)
+    yield driver.download(out, a), b.astype(np.float64) @ a.astype(np.float64)
+
+
+def half_matmul():
+    torch = deterministic_torch()
+    for kind in (torch.float16, torch.bfloat16):
+        a, b, bias = (torch.randn(*shape).to(kind) for shape in ((4, 512, 256), (384, 256), (384,)))
+        yield on_both(lambda x, y: (x @ y.T).float(), a[0], b)
+        yield on_both(lambda x: (x @ x.mT).float(), a)
+        yield on_both(lambda *x: torch.nn.functional.linear(*x).float(), a[0], b, bias)
+
+
+def half_layers():
+    torch = deterministic_torch()
+    layers = torch.nn.functional
+    images, weights = torch.randn(8, 64, 32, 32).half(), torch.randn(64, 64, 3, 3).half()
+    yield on_both(lambda *x: layers.conv2d(*x).float(), images, weights)
+    heads = [torch.randn(2, 4, 256, 64).half() for _ in range(3)]
+    backends = torch.nn.attention.SDPBackend
+    for backend in (backends.FLASH_ATTENTION, backends.EFFICIENT_ATTENTION):
+        with torch.nn.attention.sdpa_kernel([backend, backends.MATH]):
+            yield on_both(lambda *x: layers.scaled_dot_product_attention(*x).float(), *heads)
+
+
 def cufft():
     driver, fft = Driver(), Library(library_path("cufft"))
     complex_to_complex, forward = 0x29, -1

@@ -58,10 +58,29 @@ void* hooked_dlvsym(void* handle, const char* symbol, const char* version) {
   return hooked(symbol, next(handle, symbol, version));
 }
 
+constexpr const char* kSteered = "ffmafix_steered";
+
+/// Whether a program looks for a function of cuBLAS, past the library that steers it.
+bool bypasses_steering(void* handle, const char* symbol, const void* caller) {
+  return symbol[0] == 'c' && std::strncmp(symbol, "cublas", 6) == 0 && handle != RTLD_DEFAULT &&
+         handle != RTLD_NEXT && !exports(caller, kSteered);
+}
+
+void* steered_dlsym(void* handle, const char* symbol) {
+  const auto steered =
+      reinterpret_cast<void* (*)(const char*, void*)>(next_dlsym()(RTLD_DEFAULT, kSteered));
+  void* function = next_dlsym()(handle, symbol);
+  if (steered == nullptr || function == nullptr) return function;
+  function = steered(symbol, function);
+  ::dlerror();  // it may have looked for a symbol in vain
+  return function;
+}
+
 void* route_lookup(void* handle, const char* symbol, const void* caller, Dlsym ours, Dlsym next) {
   if (is_hooked_name(symbol) && !continues_chain(handle, symbol, caller)) {
     return route(handle == RTLD_NEXT ? hooked_next : ours);
   }
+  if (bypasses_steering(handle, symbol, caller)) return route(steered_dlsym);
   if (handle != RTLD_DEFAULT && wants_dlsym(symbol, caller)) return route(give_last_dlsym);
   if (is_same_name(symbol, "optixQueryFunctionTable") && !is_interposer(caller)) {
     say_plainly(kUnseen, "the program uses OptiX, which compiles and loads its own");

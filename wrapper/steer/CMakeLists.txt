@@ -1,0 +1,14 @@
+# A library of its own, so that no program sees these exports unless `run` has a reason to steer.
+add_library(ffmafix_steer MODULE cublas.cpp cublas_lt.cpp library.cpp
+  ../preload/runtime/own_fmt.cpp)
+set_source_files_properties(../preload/runtime/own_fmt.cpp PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
+target_link_libraries(ffmafix_steer PRIVATE ffmafix_wrapper_cuda ${CMAKE_DL_LIBS})
+target_link_options(ffmafix_steer PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:--gc-sections)
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" FFMAFIX_HAS_STATIC_RUNTIME)
+if(FFMAFIX_HAS_STATIC_RUNTIME AND NOT FFMAFIX_SANITIZE)
+  target_link_options(ffmafix_steer PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+
+install(TARGETS ffmafix_steer LIBRARY DESTINATION lib)
