@@ -1,0 +1,3 @@
+add_executable(dp4a_benchmark main.cpp)
+target_link_libraries(dp4a_benchmark PRIVATE ffmafix_test_gpu ffmafix_test_rewriting)
+target_compile_options(dp4a_benchmark PRIVATE -O0)
