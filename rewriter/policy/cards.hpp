@@ -16,11 +16,12 @@ struct CardProfile {
 };
 
 inline constexpr auto kCardProfiles = std::to_array<CardProfile>({
-    {"cmp170hx", {80, {Rule::ffma, Rule::dp4a}, Mode::throttled}},
+    {"cmp170hx", {80, {Rule::ffma, Rule::dp4a, Rule::imma, Rule::tf32}, Mode::throttled}},
     {"cmp50hx", {75, {Rule::ffma, Rule::dp4a}, Mode::throttled}},
-    {"cmp90hx", {86, {Rule::dp4a}, Mode::throttled}},
+    {"cmp90hx", {86, {Rule::dp4a, Rule::imma}, Mode::throttled}},
     {"cmp70hx", {86, {Rule::dp4a}, Mode::throttled}},
-    {"cmp40hx", {75, {Rule::dp4a}, Mode::throttled}},
+    {"cmp40hx", {75, {Rule::dp4a, Rule::imma, Rule::hmma}, Mode::throttled}},
+    {"gtx16", {75, {Rule::imma, Rule::hmma}, Mode::throttled}},
 });
 
 /// By any spelling, such as "CMP170HX", "170hx" or nvidia-smi's "NVIDIA CMP 170HX"; else null.

@@ -80,7 +80,7 @@ class ReleaseBuild : public Workspace {
   /// Asks readelf, and then glibc 2.28 itself. It follows `expect_main_job`.
   void expect_only_old_glibc() {
     EXPECT_TRUE(works(R"sh(
-      for file in bin/ffmafix bin/ffmafix-nvcc lib/libffmafix_preload.so; do
+      for file in bin/ffmafix bin/ffmafix-nvcc lib/libffmafix_preload.so lib/libffmafix_steer.so; do
         readelf -dW "$PREFIX/$file" | grep -E 'NEEDED|RPATH|RUNPATH' >needed
         test -z "$(grep -vE '\[(lib(c|m|dl|rt|pthread)\.so|ld-linux)' needed)"
         readelf -VW "$PREFIX/$file" | sed -n '/Version needs/,$p' | grep -o 'Name: [^ ]*' >versions

@@ -63,8 +63,7 @@ Fates fates_in(const preload::RunTally& tally, const Policy& policy, const Polic
       // One rule may make the instructions of another.
       fates.replaced[row.rule] += found - std::min(found, left);
       if (!needs.cards && !applied.has(row.rule)) {
-        // `probe` has no measurement for these.
-        if (!row.is_tensor) fates.unjudged[row.rule] += left;
+        fates.unjudged[row.rule] += left;
       } else if (!needs.cards || needed.has(row.rule)) {
         (applied.has(row.rule) ? fates.kept : fates.omitted)[row.rule] += left;
       }

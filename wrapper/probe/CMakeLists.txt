@@ -1,3 +1,3 @@
 ffmafix_layer(wrapper/probe
-  USES rewriter/policy rewriter/rules wrapper/cuda wrapper/process
+  USES rewriter rewriter/policy rewriter/rules wrapper/cuda wrapper/process
   LINKS nlohmann_json::nlohmann_json)

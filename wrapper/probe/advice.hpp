@@ -51,4 +51,7 @@ std::optional<Card> advise(const Measurement& measurement);
 /// The value of the setting `card` that serves every measured card which ffmafix supports.
 std::string card_setting(const std::vector<Measurement>& measurements);
 
+/// Lines on the tensor rules that a card needs and that setting lacks, for a neighbour's sake.
+std::string rules_left_out(const std::vector<Measurement>& measurements);
+
 }  // namespace ffmafix::probe

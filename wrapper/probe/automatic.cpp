@@ -37,6 +37,12 @@ fs::path made_cache_folder() {
   return *folder;
 }
 
+/// The setting, and after a line break what there is to say about it.
+std::string answer_to(const std::vector<Measurement>& measurements) {
+  const std::string note = rules_left_out(measurements);
+  return card_setting(measurements) + (note.empty() ? "" : '\n' + note);
+}
+
 /// The last answer, under a lock: jobs that measured side by side would slow each other down.
 /// Without a usable cache folder it holds nothing, and every call measures.
 class Memory {
@@ -55,7 +61,7 @@ class Memory {
 
   Result<std::vector<Measurement>> measure() const {
     FFMAFIX_TRY(std::vector<Measurement> measurements, measure_cards());
-    const std::string answer = check_mufu(measurements) ? card_setting(measurements) : "";
+    const std::string answer = check_mufu(measurements) ? answer_to(measurements) : "";
     if (lock_) write_file(folder_ / kFile, as_bytes(heading_ + answer));
     return measurements;
   }
@@ -73,13 +79,16 @@ class Memory {
 Result<Settings> with_measured_cards(Settings settings) {
   if (value_of(settings, "card") != "auto") return settings;
   const Memory memory;
-  std::string cards = memory.recall();
-  if (!parse_cards(cards)) {
+  std::string answer = memory.recall();
+  const auto cards = [&] { return answer.substr(0, answer.find('\n')); };
+  if (!parse_cards(cards())) {
     FFMAFIX_TRY(const std::vector<Measurement> measurements, memory.measure());
     FFMAFIX_CHECK(check_mufu(measurements));
-    cards = card_setting(measurements);
+    answer = answer_to(measurements);
   }
-  settings["card"] = {cards};
+  if (answer != cards())
+    fmt::print(stderr, "ffmafix: warning: {}", answer.substr(cards().size() + 1));
+  settings["card"] = {cards()};
   return settings;
 }
 

@@ -53,6 +53,18 @@ std::string details_of(std::size_t device, const Measurement& card) {
       device, cost_of_mixed_ffma(card), card.mufu.reciprocal, card.mufu.reciprocal_root);
 }
 
+std::string tensor_details_of(std::size_t device, const Measurement& card) {
+  std::vector<std::string> gains;
+  for (const RuleRow& row : all_rules()) {
+    const Rate& rate = card.rates[row.rule];
+    if (row.is_tensor && rate.original > 0)
+      gains.push_back(fmt::format("{} {:.2f}", row.name, rate.replacement / rate.original));
+  }
+  if (gains.empty()) return "";
+  return fmt::format("device {}: lowered tensor instructions run at these times their speed: {}\n",
+                     device, join(gains, ", "));
+}
+
 std::string verdict_on(const Measurement& measurement) {
   if (!is_measured(measurement)) return "not measured: ffmafix serves sm_70 and later";
   const std::optional<Card> card = advise(measurement);
@@ -81,6 +93,12 @@ Json device_json(std::size_t device, const Measurement& measurement) {
       json["rates"][std::string(row.original.name)] = measurement.rates[row.rule].original;
       json["rates"][std::string(row.replacement.name)] = measurement.rates[row.rule].replacement;
     }
+    for (const RuleRow& row : all_rules()) {
+      const Rate& rate = measurement.rates[row.rule];
+      if (!row.is_tensor || rate.original == 0) continue;
+      json["rates"][std::string(row.name)] = rate.original;
+      json["rates"][fmt::format("{}_lowered", row.name)] = rate.replacement;
+    }
     json["rates"]["mixed"] = measurement.mixed_rate;
     json["mufu"] = {{"rcp_ulp", measurement.mufu.reciprocal},
                     {"rsq_ulp", measurement.mufu.reciprocal_root},
@@ -104,8 +122,10 @@ std::string to_text(const std::vector<Measurement>& measurements) {
   for (std::size_t device = 0; device < measurements.size(); ++device) {
     table += row_of(device, measurements[device]);
     verdicts += details_of(device, measurements[device]);
+    verdicts += tensor_details_of(device, measurements[device]);
     verdicts += fmt::format("device {}: {}\n", device, verdict_on(measurements[device]));
   }
+  verdicts += rules_left_out(measurements);
   if (const Status usable = check_mufu(measurements); !usable) {
     verdicts += '\n' + describe(usable.error()) + '\n';
   } else if (const std::string setting = card_setting(measurements); setting != kNoCard) {

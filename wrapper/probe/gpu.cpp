@@ -52,6 +52,26 @@ Result<Session> Session::open(const Driver& driver, const Device& device, const 
   return session;
 }
 
+Result<Bytes> Session::compile(const std::string& ptx) const {
+  constexpr int kPtxInput = 1;
+  void* link = nullptr;
+  FFMAFIX_CHECK(driver_.call("cuLinkCreate_v2", 0U, nullptr, nullptr, &link));
+  const std::shared_ptr<void> owner(link,
+                                    [&](void* ended) { driver_.call("cuLinkDestroy", ended); });
+  FFMAFIX_CHECK(driver_.call("cuLinkAddData_v2", link, kPtxInput, ptx.c_str(), ptx.size() + 1,
+                             "probe", 0U, nullptr, nullptr));
+  const std::uint8_t* cubin = nullptr;
+  std::size_t size = 0;
+  FFMAFIX_CHECK(driver_.call("cuLinkComplete", link, &cubin, &size));
+  return Bytes(cubin, cubin + size);
+}
+
+Result<Session> Session::with_module(ByteView cubin) const {
+  Session other = *this;
+  FFMAFIX_CHECK(driver_.call("cuModuleLoadData", &other.module_, cubin.data()));
+  return other;
+}
+
 Status Session::upload(std::span<const float> values) const {
   return driver_.call("cuMemcpyHtoD_v2", buffer_, values.data(), values.size_bytes());
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "rewriter/support/bytes.hpp"
 #include "wrapper/cuda/driver.hpp"
 
 namespace ffmafix::probe {
@@ -30,6 +31,11 @@ class Session {
  public:
   static Result<Session> open(const Driver& driver, const Device& device, const std::string& ptx,
                               std::size_t buffer_bytes);
+
+  /// The cubin that the driver makes of `ptx` for this device.
+  Result<Bytes> compile(const std::string& ptx) const;
+  /// The same context and buffer, with another module.
+  Result<Session> with_module(ByteView cubin) const;
 
   Status upload(std::span<const float> values) const;
   Status download(std::span<float> values) const;

@@ -9,14 +9,16 @@
 
 #include <fmt/core.h>
 
+#include "rewriter/translate.hpp"
 #include "wrapper/probe/gpu.hpp"
 #include "wrapper/probe/kernels.hpp"
+#include "wrapper/probe/tiles.hpp"
 
 namespace ffmafix::probe {
 namespace {
 
 constexpr unsigned kOldestSm = 70;
-constexpr unsigned kThreads = 256;
+constexpr unsigned kThreads = 256, kWarpSize = 32;
 constexpr unsigned kBlocksPerMultiprocessor = 8;
 /// Long enough to dwarf a launch, short enough for a card that also drives a display.
 constexpr double kSecondsPerRun = 0.02;
@@ -55,6 +57,32 @@ Status measure_rates(const Session& session, const Device& device, Measurement& 
       FFMAFIX_CHECK(improve(best.rates[row.rule].replacement, kernel_of(row.replacement)));
     }
     FFMAFIX_CHECK(improve(best.mixed_rate, kMixedKernel));
+  }
+  return {};
+}
+
+/// Times a tile against its rewrite with each tensor rule and the other rules that the card needs.
+Status measure_tensor_rates(const Session& session, const Device& device, Measurement& best) {
+  const unsigned blocks = device.multiprocessors * kBlocksPerMultiprocessor;
+  const Card needs = advise(best).value_or(Card{});
+  for (const RuleRow& row : all_rules()) {
+    const std::optional<std::string> ptx = tile_ptx(row.rule, device.sm);
+    if (!ptx || !is_supported(device.sm)) continue;
+    Policy policy{.mode = needs.mode, .rules = needs.rules};
+    policy.rules.insert(row.rule);
+    FFMAFIX_TRY(const Bytes stock, session.compile(*ptx));
+    FFMAFIX_TRY(const Translation lowered, translate(stock, policy));
+    Rate& rate = best.rates[row.rule];
+    for (const auto& [cubin, best_rate] :
+         {std::pair(&stock, &rate.original), std::pair(&lowered.cubin, &rate.replacement)}) {
+      FFMAFIX_TRY(const Session timed, session.with_module(*cubin));
+      std::uint32_t rounds = 1;
+      for (int pass = 0; pass < kPasses; ++pass) {
+        FFMAFIX_TRY(const double as_if_plain, rate_of(timed, kTileKernel, blocks, rounds));
+        *best_rate =
+            std::max(*best_rate, as_if_plain / kOperationsPerRound * kTileInstructions / kWarpSize);
+      }
+    }
   }
   return {};
 }
@@ -121,6 +149,7 @@ Result<Measurement> measure(const Driver& driver, const Device& device,
   FFMAFIX_CHECK(measure_rates(session, device, measurement));
   // After the rates, while the card is at its full clock.
   FFMAFIX_TRY(measurement.wrong_results, count_wrong_results(session, triples));
+  FFMAFIX_CHECK(measure_tensor_rates(session, device, measurement));
   FFMAFIX_TRY(measurement.mufu.reciprocal,
               worst_error(session, kReciprocalKernel, 2, [](double x) { return 1 / x; }));
   FFMAFIX_TRY(

@@ -1,3 +1,6 @@
+# `run` takes the name of a variable from here.
+add_library(ffmafix_wrapper_steer INTERFACE)
+
 # A library of its own, so that no program sees these exports unless `run` has a reason to steer.
 add_library(ffmafix_steer MODULE cublas.cpp cublas_lt.cpp library.cpp
   ../preload/runtime/own_fmt.cpp)

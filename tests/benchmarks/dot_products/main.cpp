@@ -10,6 +10,7 @@
 #include "tests/gpu/harness/driver.hpp"
 #include "tests/gpu/harness/isolation.hpp"
 #include "tests/gpu/harness/machine.hpp"
+#include "tests/support/compile.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/must.hpp"
 #include "tests/support/rewriting/rewriting.hpp"

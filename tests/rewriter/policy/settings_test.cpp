@@ -42,9 +42,9 @@ TEST(Settings, ByDefaultFfmaGoesSafelyAndOtherArchitecturesPass) {
 }
 
 TEST(Settings, ACardTouchesOnlyCodeThatItCanRun) {
-  EXPECT_EQ(effect({{"card", {"cmp170hx"}}}, 80), "ffma+dp4a throttled");
+  EXPECT_EQ(effect({{"card", {"cmp170hx"}}}, 80), "ffma+dp4a+imma+tf32 throttled");
   EXPECT_EQ(effect({{"card", {"cmp170hx"}}}, 86), "pass");
-  EXPECT_EQ(effect({{"card", {"cmp90hx"}}}, 80), "dp4a throttled");
+  EXPECT_EQ(effect({{"card", {"cmp90hx"}}}, 80), "dp4a+imma throttled");
   EXPECT_EQ(effect({{"card", {"cmp90hx"}}}, 120), "pass");
   EXPECT_EQ(effect({{"card", {"none"}}}, 80), "pass");
 }
@@ -74,8 +74,8 @@ TEST(Settings, AnExplicitModeOrRuleWinsOverTheCard) {
 
 TEST(Settings, InAMixedRigEachCubinServesTheCardsThatRunIt) {
   const Settings rig = {{"card", {"cmp90hx,cmp170hx,cmp50hx,sm_75:ffma:safe"}}};
-  EXPECT_EQ(effect(rig, 86), "dp4a throttled");
-  EXPECT_EQ(effect(rig, 80), "ffma+dp4a throttled");
+  EXPECT_EQ(effect(rig, 86), "dp4a+imma throttled");
+  EXPECT_EQ(effect(rig, 80), "ffma+dp4a+imma+tf32 throttled");
   EXPECT_EQ(effect(rig, 75), "ffma+dp4a safe") << "one of the two may not see an FFMA";
   EXPECT_NE(fingerprint(*resolve_policy({{"card", {"cmp90hx,cmp50hx"}}})),
             fingerprint(*resolve_policy({{"card", {"sm_86:ffma+dp4a:throttled,cmp50hx"}}})));

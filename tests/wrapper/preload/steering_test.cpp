@@ -12,7 +12,7 @@ class Steering : public Rig {
     options.insert(options.begin(), {build_path("bin/ffmafix"), "run"});
     options.insert(options.end(), {"--", program("gemm_client"), call, rows});
     const process::Finished finished = start(options);
-    EXPECT_EQ(finished.status, 0) << finished.err;
+    EXPECT_EQ(finished.code, 0) << finished.err;
     return finished.out;
   }
 

@@ -2,6 +2,7 @@
 
 #include "rewriter/policy/cards.hpp"
 #include "rewriter/support/text.hpp"
+#include "rewriter/translate.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/must.hpp"
@@ -10,6 +11,7 @@
 #include "tests/support/toolkit.hpp"
 #include "wrapper/probe/findings.hpp"
 #include "wrapper/probe/kernels.hpp"
+#include "wrapper/probe/tiles.hpp"
 
 namespace ffmafix::probe {
 namespace {
@@ -21,8 +23,18 @@ constexpr Rates rates(Rate ffma, Rate dp4a) {
   return all;
 }
 
+/// With the cycles of IMMA, HMMA and TF32, each as it is and lowered; 0 where a card lacks it.
+constexpr Rates with_tensor_cycles(Rates all, std::array<Rate, 3> cycles) {
+  for (std::size_t i = 0; const Rule rule : {Rule::imma, Rule::hmma, Rule::tf32}) {
+    const Rate& taken = cycles[i++];
+    if (taken.original != 0) all[rule] = {1 / taken.original, 1 / taken.replacement};
+  }
+  return all;
+}
+
 /// As fractions of the card's full rate. A pair of FMUL and FADD runs at half of it at best.
-constexpr Rates kHealthy = rates({1, 0.5}, {1, 1});
+constexpr Rates kHealthy =
+    with_tensor_cycles(rates({1, 0.5}, {1, 1}), {{{8, 141}, {8, 160}, {8, 80}}});
 
 /// A card whose FFMA lets other work pass, or else holds it up.
 Measurement measured(const std::string& name, unsigned sm, const Rates& all, bool overlaps = true) {
@@ -38,12 +50,18 @@ struct ReportedCard {
 };
 
 /// The owners' figures of docs/cards.md. Where they give none for DP2A, it is taken as unthrottled.
+/// The cycles of lowered tensor instructions are modelled.
 constexpr ReportedCard kReported[] = {
-    {"cmp170hx", 80, rates({0.39 / 12.5, 6.25 / 12.5}, {1 / 32.0, 1})},
+    {"cmp170hx", 80,
+     with_tensor_cycles(rates({0.39 / 12.5, 6.25 / 12.5}, {1 / 32.0, 1}),
+                        {{{256, 141}, {256, 256}, {256, 128}}})},
     {"cmp50hx", 75, rates({0.43 / 13.5, 6.88 / 13.5}, {1 / 33.0, 1 / 2.25})},
-    {"cmp90hx", 86, rates({1 / 32.0, 1 / 64.0}, {1 / 32.0, 1})},
+    {"cmp90hx", 86,
+     with_tensor_cycles(rates({1 / 32.0, 1 / 64.0}, {1 / 32.0, 1}),
+                        {{{512, 224}, {512, 2048}, {512, 1024}}})},
     {"cmp70hx", 86, rates({1 / 32.0, 1 / 64.0}, {1 / 32.0, 1})},
-    {"cmp40hx", 75, rates({1, 0.5}, {1 / 32.0, 1})},
+    {"cmp40hx", 75, with_tensor_cycles(rates({1, 0.5}, {1 / 32.0, 1}), {{{256, 88}, {512, 112}}})},
+    {"gtx16", 75, with_tensor_cycles(rates({1, 0.5}, {1, 1}), {{{256, 88}, {512, 112}}})},
 };
 
 TEST(Advice, OwnersRatesGiveEachProfileAndAnUnlockGivesNothing) {
@@ -60,7 +78,7 @@ TEST(Advice, OwnersRatesGiveEachProfileAndAnUnlockGivesNothing) {
 
 TEST(Advice, AWrongResultRulesFfmaOutAtAnySpeed) {
   EXPECT_EQ(card_setting({{"", 70, kHealthy, 1}}), "sm_70:ffma:safe");
-  EXPECT_EQ(card_setting({{"", 80, kReported[0].locked, 1}}), "sm_80:ffma+dp4a:safe");
+  EXPECT_EQ(card_setting({{"", 80, kReported[0].locked, 1}}), "sm_80:ffma+dp4a+imma+tf32:safe");
 }
 
 TEST(Advice, FfmaSlowerThanTheExactSequenceIsNotKept) {
@@ -68,7 +86,22 @@ TEST(Advice, FfmaSlowerThanTheExactSequenceIsNotKept) {
 }
 
 TEST(Advice, FfmaThatHoldsUpOtherWorkIsNotKept) {
-  EXPECT_EQ(card_setting({measured("", 80, kReported[0].locked, false)}), "sm_80:ffma+dp4a:safe");
+  EXPECT_EQ(card_setting({measured("", 80, kReported[0].locked, false)}),
+            "sm_80:ffma+dp4a+imma+tf32:safe");
+}
+
+TEST(Advice, ATensorRuleIsLeftOutWhereAHealthyCardMayRunTheSameCubin) {
+  const Measurement locked = measured("", 80, kReported[0].locked);
+  for (const unsigned sm : {80, 86}) {
+    const std::vector rig = {measured("", sm, kHealthy), locked};
+    EXPECT_EQ(card_setting(rig), "sm_80:ffma+dp4a:throttled");
+    EXPECT_TRUE(contains(to_text(rig), "device 1 goes without imma and tf32")) << to_text(rig);
+  }
+  const std::vector apart = {measured("", 75, kHealthy), locked, locked};
+  EXPECT_EQ(card_setting(apart), "sm_80:ffma+dp4a+imma+tf32:throttled");
+  EXPECT_EQ(rules_left_out(apart), "");
+  EXPECT_EQ(card_setting({measured("", 75, kReported[5].locked), measured("", 75, kHealthy)}),
+            "none");
 }
 
 TEST(Advice, APoorMufuMattersOnlyWithTheRuleFfma) {
@@ -141,6 +174,26 @@ TEST(CardAuto, IsMeasuredOnceForTheJobsOfABuildAndAgainForOtherCards) {
     CUDA_VISIBLE_DEVICES=0 ask)");
   EXPECT_EQ(test::count_of(finished.out, "--ffmafix-card=sm_70:ffma"), 3U) << finished.err;
   EXPECT_EQ(test::count_of(finished.err, "driver started"), 2U);
+}
+
+TEST(Kernels, EachTileHoldsItsRulesInstructionAndCanBeLowered) {
+  FFMAFIX_NEED(const test::Toolkit toolkit, test::default_toolkit());
+  const test::TemporaryFolder folder;
+  const std::string cubin = folder / "tile.cubin";
+  for (const auto& [rule, sm] : {std::pair(Rule::imma, 75U),
+                                 {Rule::hmma, 75U},
+                                 {Rule::imma, 86U},
+                                 {Rule::hmma, 86U},
+                                 {Rule::tf32, 86U}}) {
+    test::must(
+        test::output_of({.words = {toolkit.nvcc, "-arch=sm_" + std::to_string(sm), "-cubin", "-o",
+                                   cubin, folder.write("tile.ptx", tile_ptx(rule, sm).value())}}));
+    const Translation lowered = test::must(
+        translate(as_bytes(test::read_text(cubin)), {.rules = {Rule::ffma, Rule::dp4a, rule}}));
+    EXPECT_EQ(lowered.report.kernels.at(0).found[rule], kTileInstructions) << sm;
+    EXPECT_EQ(lowered.report.kernels.at(0).left[rule], 0U) << sm;
+  }
+  EXPECT_FALSE(tile_ptx(Rule::tf32, 75));
 }
 
 TEST(Kernels, EachRepeatsOnlyItsOwnInstruction) {
