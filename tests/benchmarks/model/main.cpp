@@ -20,6 +20,9 @@ namespace ffmafix::test {
 namespace {
 
 constexpr double kMeanBound = 1.02, kKernelBound = 1.05;
+/// Stock's sums form one chain there, and keep their order. With `-fmad=false` ptxas interleaves
+/// them.
+constexpr double kSlidingFirBound = 1.10;
 /// On a throttled card, over `-fmad=false` where that leaves FFMAs and they have cheap forms.
 constexpr double kLeastSpeedUp = 2.5;
 constexpr std::string_view kWithoutCheapForms[] = {"log_gamma", "directed_fma"};
@@ -67,6 +70,7 @@ bool model_workloads(const Toolkit& toolkit, const std::string& target) {
   }
   const Estimates& safe = versions[std::ranges::find(kModes, Mode::safe) - kModes + 1];
 
+  bool are_within = true;
   double product = 1, worst = 0, count = 0;
   for (const Workload& workload : kWorkloads) {
     const double cycles = unfused.at(workload.kernel).cycles;
@@ -79,14 +83,15 @@ bool model_workloads(const Toolkit& toolkit, const std::string& target) {
     }
     const double ratio = safe.at(workload.kernel).cycles / cycles;
     product *= ratio;
+    const bool is_sliding_fir = workload.kernel == std::string_view("sliding_fir");
+    are_within = are_within && ratio <= (is_sliding_fir ? kSlidingFirBound : kKernelBound);
     worst = std::max(worst, ratio);
     ++count;
   }
   const double mean = std::pow(product, 1 / count);
-  fmt::print(
-      "\nsafe, without the math library: geometric mean {:.3f} (bound {}), worst {:.3f} ({})\n",
-      mean, kMeanBound, worst, kKernelBound);
-  return mean <= kMeanBound && worst <= kKernelBound;
+  fmt::print("\nsafe, without the math library: geometric mean {:.3f} (bound {}), worst {:.3f}\n",
+             mean, kMeanBound, worst);
+  return mean <= kMeanBound && are_within;
 }
 
 /// Takes the first toolkit that compiles for each architecture.

@@ -51,11 +51,13 @@ class OnATerminal : public Rig {
 
 TEST_F(OnATerminal, ARunOpensWithItsCardsAndRulesAndEndsWithWhatItReplaced) {
   const RuleCounts found = compile("dot_product");
-  EXPECT_EQ(screen_of("--card cmp170hx,cmp90hx", "dot_product"),
-            fmt::format("ffmafix: replacing FFMA and DP4A in mode throttled on sm_80 cards; "
-                        "DP4A on sm_86 cards\n0\n"
-                        "ffmafix: replaced {} FFMA and {} DP4A in 1 kernel\n",
-                        found[Rule::ffma], found[Rule::dp4a]));
+  EXPECT_EQ(
+      screen_of("--card cmp170hx,cmp90hx", "dot_product"),
+      fmt::format(
+          "ffmafix: replacing FFMA, DP4A, IMMA and HMMA.TF32 in mode throttled on sm_80 cards; "
+          "DP4A and IMMA on sm_86 cards\n0\n"
+          "ffmafix: replaced {} FFMA and {} DP4A in 1 kernel\n",
+          found[Rule::ffma], found[Rule::dp4a]));
   EXPECT_THAT(screen_of("--card cmp170hx,cmp90hx", "dot_product"),
               EndsWith("1 kernel, 1 of them from the cache\n"));
 }
