@@ -57,6 +57,7 @@ class Manual : public Installed {
     const std::pair<const char*, std::string> replacements[] = {
         {"([ :=])/(usr|etc|opt)/", "$1" + folder_.path().string() + "/$2/"},
         {"\\bPREFIX\\b", folder_ / "moved"},
+        {"\\bFOLDER\\b", folder_ / "usr/local/lib/ollama"},
         {"\\bCHECKOUT/toolchain\\b", folder_ / "moved/share/ffmafix"}};
     for (const auto& [pattern, text] : replacements) {
       block = std::regex_replace(block, std::regex(pattern), text);
