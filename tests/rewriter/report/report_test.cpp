@@ -21,11 +21,11 @@ TEST(Report, NamesTheTensorInstructionsThatNoRuleCovers) {
   const OtherTensorCounts counts{{"DMMA", 3}, {"sparse HMMA", 8}};
   const FileAudit file{"k.o", {{.kind = ImageKind::cubin, .kernels = {{"k", {}, counts}}}}};
   for (const std::string& json :
-       {to_json({file}, {Rule::hmma}),
+       {to_json(std::vector{file}),
         to_json({.cubins = {{"k.o", {.kernels = {{.other_tensor = counts}}}}}})}) {
     EXPECT_TRUE(contains(json, R"("sparse HMMA": 8)")) << json;
   }
-  EXPECT_TRUE(file.is_clean({Rule::hmma}));
+  EXPECT_FALSE(file.images[0].is_finding({Rule::hmma}));
   EXPECT_EQ(clause_on(counts), "; no rule covers 3 DMMA and 8 sparse HMMA");
 }
 
