@@ -32,7 +32,10 @@ TEST_F(Installed, TheWheelsFilesNeedNoLinkAndFindTheNvccThatPipPutBesideThem) {
     for tool in gcc g++ as ld dirname readlink rm; do ln -s "$(command -v $tool)" tools; done
     PATH="$PWD/env/libexec/ffmafix:$PWD/tools"
     nvcc --ffmafix-version >version
-    nvcc -arch=sm_80 axpy.cu main.cpp -o app)sh"));
+    nvcc -arch=sm_80 axpy.cu main.cpp -o app
+    "$WHEELS/bin/nvcc" -gencode=arch=compute_80,code=compute_80 -fatbin hand.ptx -o ptx.fatbin
+    env/bin/ffmafix rewrite --card sm_80:ffma:safe ptx.fatbin -o compiled.fatbin)sh"));
+  EXPECT_EQ(contents("compiled.fatbin"), "compute_80 sm_80");
   EXPECT_TRUE(contains(text_of("version"), "site-packages/nvidia/cu13/bin/nvcc"));
   EXPECT_EQ(contents("app"), "sm_80");
 }

@@ -10,6 +10,7 @@
 #include "rewriter/support/text.hpp"
 #include "wrapper/preload/compiler.hpp"
 #include "wrapper/process/descriptor.hpp"
+#include "wrapper/process/pip_toolkit.hpp"
 #include "wrapper/process/process.hpp"
 
 namespace ffmafix::cli {
@@ -108,6 +109,9 @@ std::vector<fs::path> find_ptxas() {
   for (const char* name : {"CUDA_HOME", "CUDA_PATH"}) {
     const std::string root = process::variable(name);
     if (!root.empty()) folders.push_back(root + "/bin");
+  }
+  for (const fs::path& ptxas : process::find_pip_cuda_programs("ptxas")) {
+    folders.push_back(ptxas.parent_path());
   }
   std::erase(folders, "");
   std::vector<fs::path> found;
