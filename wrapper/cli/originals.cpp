@@ -195,7 +195,7 @@ Status InstalledFile::install_or_fail(std::span<const ByteView> parts) {
 
 Status InstalledFile::install(std::span<const ByteView> parts) {
   const process::InterruptGuard guard;
-  const Status status = install_or_fail(parts);
+  Status status = install_or_fail(parts);
   ::unlink(beside(kNewCodeSuffix).c_str());
   ::unlink(beside(kNewKeptSuffix).c_str());
   return status;
