@@ -53,6 +53,15 @@ FfmaNeeds needs_of(const ir::Function& function, Mode mode,
   return needs;
 }
 
+void do_without_cheap_forms(const ir::Function& function, Mode mode, FfmaNeeds& needs) {
+  const std::vector<ir::Origin> covered = instructions_of(std::exchange(needs.idioms, {}));
+  if (mode == Mode::exact || covered.empty()) return;
+  needs.sensitive.merge(analysis::find_sensitive_ffmas(function, {}));
+  for (const auto& [origin, reason] : kept_before(function)) {
+    if (std::ranges::binary_search(covered, origin)) needs.sensitive.emplace(origin, "idiom");
+  }
+}
+
 check::Promise promise_of(Mode mode, const FfmaNeeds& needs) {
   check::Promise promise{.leaves_none = mode != Mode::throttled,
                          .keeps_all_bits = mode == Mode::exact};

@@ -21,6 +21,9 @@ struct FfmaNeeds {
 FfmaNeeds needs_of(const ir::Function& function, Mode mode,
                    std::span<const std::uint32_t> written = {});
 
+/// Gives the FFMAs of the idioms exact sequences instead.
+void do_without_cheap_forms(const ir::Function& function, Mode mode, FfmaNeeds& needs);
+
 check::Promise promise_of(Mode mode, const FfmaNeeds& needs);
 
 /// For each function with an FFMA, and in mode exact for all. None for an architecture that we do

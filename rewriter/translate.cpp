@@ -28,6 +28,7 @@ struct Job {
   check::Promise promise;  ///< known once the function is lifted
   const WrittenFmas* written = nullptr;
   std::span<const RuleRow> trial_rules;
+  bool uses_cheap_forms = true;
 };
 
 KernelReport report_as_is(isa::Arch arch, const cubin::Section& section,
@@ -91,6 +92,7 @@ FfmaNeeds find_needs(const ir::Function& function, const Job& job, KernelReport&
 /// Lets each rule plan, and the back end apply that. Returns whether the function has changed.
 Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
   FfmaNeeds needs = find_needs(function, job, report);
+  if (!job.uses_cheap_forms) do_without_cheap_forms(function, job.mode, needs);
   if (job.rules.has(Rule::ffma)) job.promise = promise_of(job.mode, needs);
   rules::Plan plan(function, job.mode, std::move(needs.sensitive));
   plan.avoided = {.ffma = job.rules.has(Rule::ffma), .dp4a = job.rules.has(Rule::dp4a)};
@@ -176,10 +178,16 @@ std::optional<Error> note_if_untested(ToolkitRelease toolkit) {
       "it has passed the check; compare its results in mode exact with stock's, or update ffmafix"};
 }
 
-}  // namespace
+/// The functions that get no cheap forms, and whether more of them could mend the last failure.
+struct Fallback {
+  std::set<std::string> functions;
+  bool for_all = false;
+  bool can_help = false;
+};
 
-Result<Translation> translate(ByteView bytes, const Policy& given, unsigned threads,
-                              const WrittenFmas& written, std::span<const RuleRow> trial_rules) {
+Result<Translation> try_to_translate(ByteView bytes, const Policy& given, unsigned threads,
+                                     const WrittenFmas& written,
+                                     std::span<const RuleRow> trial_rules, Fallback& fallback) {
   FFMAFIX_TRY(cubin::Cubin file, cubin::read(bytes));
   FFMAFIX_TRY(const cubin::Target target, cubin::target_of(file));
   CubinReport report{.architecture = target.name()};
@@ -197,6 +205,8 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
   for (Job& job : jobs) {
     job.written = &written;
     job.trial_rules = trial_rules;
+    const std::string name(cubin::function_name(module.file.sections[job.code->index]));
+    job.uses_cheap_forms = !fallback.for_all && !fallback.functions.contains(name);
   }
   FFMAFIX_TRY(ir::NewCode new_code, translate_sections(module, jobs, threads, report.kernels));
   if (new_code.empty()) return as_it_is(Outcome::unchanged);
@@ -207,12 +217,30 @@ Result<Translation> translate(ByteView bytes, const Policy& given, unsigned thre
   if (auto checked = check::verify(bytes, rewritten, threads, promises); !checked) {
     Error error = checked.error();
     if (checked.error().kind == check::Rejection::Kind::original) return Failure(std::move(error));
+    fallback.can_help = true;
     error.cause = "the rewrite fails its independent check: " + error.cause;
     error.remedy = "try another mode, and report this kernel to ffmafix";
     return Failure(std::move(error));
   }
   report.outcome = Outcome::rewritten;
   return Translation{std::move(rewritten), std::move(report)};
+}
+
+}  // namespace
+
+/// The check cannot follow the cheap forms in every context. Such a function gets exact sequences
+/// in their place, and is checked again.
+Result<Translation> translate(ByteView bytes, const Policy& given, unsigned threads,
+                              const WrittenFmas& written, std::span<const RuleRow> trial_rules) {
+  constexpr std::size_t kMostAlone = 8;  // each costs another pass over the cubin
+  for (Fallback fallback;;) {
+    Result<Translation> translation =
+        try_to_translate(bytes, given, threads, written, trial_rules, fallback);
+    if (translation || !std::exchange(fallback.can_help, false) || fallback.for_all ||
+        !fallback.functions.insert(translation.error().kernel).second)
+      return translation;
+    fallback.for_all = fallback.functions.size() > kMostAlone;
+  }
 }
 
 }  // namespace ffmafix

@@ -38,8 +38,10 @@ double aligned_sum(std::span<const Term> terms, int fraction_bits, int least_exp
   return units * unit;
 }
 
-/// FP16 is rounded to nearest. FP32 is cut, but overflows to infinity.
+/// FP16 is rounded to nearest. FP32 is cut, but overflows to infinity. What underflows is +0.
 std::uint32_t sum_bits(double sum, TensorFormat format) {
+  if (std::abs(sum) < 0x1p-149 || (format == TensorFormat::f16 && std::abs(sum) <= 0x1p-25))
+    return 0;
   if (format == TensorFormat::f16) return kF16.encode(sum);
   if (std::isnan(sum)) return std::bit_cast<std::uint32_t>(kCanonicalNan);
   const float sign = std::signbit(sum) ? -1 : 1;

@@ -98,8 +98,11 @@ TEST_P(InsertedCode, DepartsFromTheEvidenceIfALatencyIsOneCycleShort) {
     constexpr unsigned kFadd = 0x021, kSelect = 0x007;
     EXPECT_PRED2(contains, departures_with_shorter(kFadd, 4),
                  "register fp32 fp32: 3 cycles, not 4");
-    EXPECT_PRED2(contains, departures_with_shorter(kSelect, 5),
-                 "register alu fp32: 4 cycles, not 5");
+    // Its reader is an FADD, or a move on the same pipe.
+    const std::string after_select = departures_with_shorter(kSelect, 5);
+    EXPECT_TRUE(contains(after_select, "register alu fp32: 4 cycles, not 5") ||
+                contains(after_select, "register alu imad: 4 cycles, not 5"))
+        << after_select;
   });
 }
 

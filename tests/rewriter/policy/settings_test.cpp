@@ -52,7 +52,7 @@ TEST(Settings, ACardTouchesOnlyCodeThatItCanRun) {
 TEST(Settings, ACardIsKnownAsItsOwnersWriteIt) {
   for (const char* name : {"CMP170HX", "170hx", "170HX", "CMP 170HX", " cmp-170hx\r", "cmp_170hx",
                            "NVIDIA CMP 170HX", "CMP\u00a0170HX"}) {
-    EXPECT_EQ(effect({{"card", {name}}}, 80), "ffma+dp4a throttled") << name;
+    EXPECT_EQ(effect({{"card", {name}}}, 80), "ffma+dp4a+imma+tf32 throttled") << name;
   }
   EXPECT_EQ(effect({{"card", {"70HX"}}}, 86), "dp4a throttled");
   for (const char* name : {"170", "hx", "0hx", "cmp", "170hx 50hx"}) {
