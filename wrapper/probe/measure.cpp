@@ -149,7 +149,9 @@ Result<Measurement> measure(const Driver& driver, const Device& device,
   FFMAFIX_CHECK(measure_rates(session, device, measurement));
   // After the rates, while the card is at its full clock.
   FFMAFIX_TRY(measurement.wrong_results, count_wrong_results(session, triples));
-  FFMAFIX_CHECK(measure_tensor_rates(session, device, measurement));
+  // Only the driver's linker hands out a cubin that we could rewrite.
+  if (driver.find("cuLinkCreate_v2") != nullptr)
+    FFMAFIX_CHECK(measure_tensor_rates(session, device, measurement));
   FFMAFIX_TRY(measurement.mufu.reciprocal,
               worst_error(session, kReciprocalKernel, 2, [](double x) { return 1 / x; }));
   FFMAFIX_TRY(
