@@ -104,7 +104,16 @@ bool Bindings::solve_operation(const PatternNode& wanted, Term term, const Goal*
     return false;
   }
   const std::vector<Pattern>& patterns = wanted.operands;
+  // A look at the operands' kinds spares most orders the search through the addend.
+  const auto may_match = [&](const Pattern& pattern, Term operand) {
+    const PatternNode& sought = *pattern.node;
+    if (sought.kind == Kind::operation) return (*graph_)[operand.node].op == sought.op;
+    const bool wants_literal = sought.kind == Kind::literal || sought.kind == Kind::any_literal;
+    return !wants_literal || graph_->literal_of(operand).has_value();
+  };
   const auto in_order = [&](Term a, Term b) {
+    if (!may_match(patterns[0], a) || (patterns.size() > 1 && !may_match(patterns[1], b)))
+      return false;
     const Goal second{patterns[patterns.size() > 1 ? 1 : 0], b, rest};
     const Goal first{patterns[0], a, patterns.size() > 1 ? &second : rest};
     // The addend comes first, since it is most often a literal.

@@ -106,7 +106,7 @@ TEST_F(LoadCache, IsShownAndClearedWithoutTouchingOtherFiles) {
 
 TEST(CacheSize, DropsWhatWasUsedLongestAgo) {
   const TemporaryFolder folder;
-  const Cache cache = must(Cache::open(folder / "c", 2500));
+  const Cache cache = must(Cache::open(folder / "c", 2900));
   const Bytes cubin(1000);
   for (const std::string key : {"used", "unused"}) {
     must(cache.store(key, {}, cubin));
@@ -128,7 +128,7 @@ TEST(CacheSize, IsKeptWithoutListingTheFolderAtEachStore) {
     const Cache cache = must(Cache::open(path, 100'000));
     const fs::path abandoned = folder.write("c/.ffmafix-0.tmp", "");
     fs::last_write_time(abandoned, fs::file_time_type::clock::now() - std::chrono::hours(1));
-    must(cache.store(std::to_string(key), {}, Bytes(900)));
+    must(cache.store(std::to_string(key), {}, Bytes(800)));
     EXPECT_LE(Cache::usage(path).bytes, 100'000);
     return !fs::exists(abandoned);
   };
