@@ -95,7 +95,9 @@ Result<bool> rewrite(ir::Function& function, Job& job, KernelReport& report) {
   if (!job.uses_cheap_forms) do_without_cheap_forms(function, job.mode, needs);
   if (job.rules.has(Rule::ffma)) job.promise = promise_of(job.mode, needs);
   rules::Plan plan(function, job.mode, std::move(needs.sensitive));
-  plan.avoided = {.ffma = job.rules.has(Rule::ffma), .dp4a = job.rules.has(Rule::dp4a)};
+  for (const RuleRow& row : all_rules()) {
+    if (job.rules.has(row.rule)) plan.avoided.insert(row.instruction);
+  }
   rules::replace_idioms(plan, needs.idioms);
   report_sensitive(plan, report);
   for (const RuleRow& row : all_rules()) {

@@ -10,7 +10,8 @@ Status write_routine(Routine& routine, Surroundings surroundings) {
   using isa::RegisterSet;
   const isa::Arch arch = surroundings.function.arch;
   std::vector<Reg> parameters;
-  for (std::size_t i = 0; i < routine.parameter_count; ++i) parameters.push_back(routine.parameter(i));
+  for (std::size_t i = 0; i < routine.parameter_count; ++i)
+    parameters.push_back(routine.parameter(i));
   const rules::Fragment fragment = routine.fragment->with_parameters(parameters);
   const Reg address = routine.return_address(), address_high = Reg(number(address) + 1);
 
@@ -30,8 +31,10 @@ Status write_routine(Routine& routine, Surroundings surroundings) {
 
   const auto result = std::ranges::find(code.instructions, place.origin, &ir::Instruction::origin);
   routine.result = result->word;
-  const isa::Word leave = isa::waiting_for(isa::return_to(address), isa::kWaitMask.get(result->word));
-  *result = ir::make_instruction(arch, isa::with_stall(leave, isa::kBranchStall, isa::Pipe::branch));
+  const isa::Word leave =
+      isa::waiting_for(isa::return_to(address), isa::kWaitMask.get(result->word));
+  *result =
+      ir::make_instruction(arch, isa::with_stall(leave, isa::kBranchStall, isa::Pipe::branch));
   code.instructions.erase(result + 1, code.instructions.end());
   code.label = routine.entry;
   surroundings.out_of_line.push_back(std::move(code));

@@ -35,7 +35,8 @@ std::string essence_of(const ListedInstruction& instruction) {
                                   contains(text, "BRX") ? text.find(" -0x") : std::string::npos}));
 }
 
-/// Whether `now` is the FADD that ends the replacement of an FFMA, or the second half of a DP4A.
+/// Whether `now` is the FADD that ends the replacement of an FFMA, or the second half of a dot
+/// product.
 bool gives_result_of(std::string_view old, std::string_view now) {
   const auto destination = [](std::string_view text) {
     text = text.substr(0, text.find(','));

@@ -72,7 +72,7 @@ Fates fates_in(const preload::RunTally& tally, const Policy& policy, const Polic
   return fates;
 }
 
-/// "3 FFMA and 4 DP4A", or "".
+/// "3 FFMA and 4 IMMA", or "".
 std::string counts_in_words(const RuleCounts& counts) {
   std::vector<std::string> items;
   for (const RuleRow& row : all_rules()) {

@@ -24,7 +24,7 @@ std::string summary_line(const Rewrite& rewrite) {
   std::vector<std::string> replaced;
   bool asks_for_tensor = false;
   for (const RuleRow& row : all_rules()) {
-    // A tensor rule adds FFMA or DP4A where their own rules are off.
+    // A tensor rule adds the instructions of other rules where those are off.
     const std::uint64_t count = found[row.rule] - std::min(found[row.rule], left[row.rule]);
     asks_for_tensor =
         asks_for_tensor || (row.is_tensor && rewrite.report.policy.rules.has(row.rule));

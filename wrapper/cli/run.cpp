@@ -86,6 +86,7 @@ bool has_listener(const Invocation& invocation) {
 /// A library's own kernel without tensor instructions beats a lowered one.
 Status steer_libraries(const Policy& policy) {
   std::vector<Card> cards;
+  cards.reserve(std::size(isa::kArchs));
   for (const isa::Arch arch : isa::kArchs) cards.push_back({isa::sm_number(arch), policy.rules});
   std::vector<std::string> steered;
   for (const Card& card : policy.cards.value_or(cards)) {

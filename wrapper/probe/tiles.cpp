@@ -69,7 +69,8 @@ std::string tile_of(const TileShape& shape) {
   }
   return fmt::format(kTile, fmt::arg("sm", shape.least_sm), fmt::arg("name", kTileKernel),
                      fmt::arg("registers", registers), fmt::arg("bytes", 4 * registers),
-                     fmt::arg("loads", loads), fmt::arg("round", round), fmt::arg("stores", stores));
+                     fmt::arg("loads", loads), fmt::arg("round", round),
+                     fmt::arg("stores", stores));
 }
 
 }  // namespace

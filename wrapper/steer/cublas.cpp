@@ -49,7 +49,8 @@ std::optional<Status> try_steered(const Library& library, Handle handle, Type in
   const bool sums_in_half = compute == f16 || compute == old_f16;
   const bool has_half_inputs =
       (inputs == Type::f16 || inputs == Type::bf16) && (compute == f32 || compute == old_f32);
-  const bool is_fast = compute == f32_fast_f16 || compute == f32_fast_bf16 || compute == f32_fast_tf32;
+  const bool is_fast =
+      compute == f32_fast_f16 || compute == f32_fast_bf16 || compute == f32_fast_tf32;
   if (!(sums_in_half || has_half_inputs || is_fast) || !is_wanted()) return std::nullopt;
   float wide_alpha = 0, wide_beta = 0;
   if (sums_in_half) {
@@ -71,15 +72,15 @@ std::optional<Status> try_steered(const Library& library, Handle handle, Type in
 #define FFMAFIX_NOTHING(...)
 #define FFMAFIX_ALSO(...) , __VA_ARGS__
 
-#define FFMAFIX_PARAMETERS(Int, TYPED, STRIDED, BATCHED)                                       \
-  Handle handle, int transpose_a, int transpose_b, Int m, Int n, Int k, const void *alpha,     \
-      const void *a TYPED(Type a_type), Int lda STRIDED(Stride a_stride),                      \
-      const void *b TYPED(Type b_type), Int ldb STRIDED(Stride b_stride), const void *beta,    \
+#define FFMAFIX_PARAMETERS(Int, TYPED, STRIDED, BATCHED)                                    \
+  Handle handle, int transpose_a, int transpose_b, Int m, Int n, Int k, const void *alpha,  \
+      const void *a TYPED(Type a_type), Int lda STRIDED(Stride a_stride),                   \
+      const void *b TYPED(Type b_type), Int ldb STRIDED(Stride b_stride), const void *beta, \
       void *c TYPED(Type c_type), Int ldc STRIDED(Stride c_stride) BATCHED(Int count)
 
-#define FFMAFIX_ARGUMENTS(TYPED, STRIDED, BATCHED)                                            \
-  handle, transpose_a, transpose_b, m, n, k, alpha, a TYPED(a_type), lda STRIDED(a_stride),   \
-      b TYPED(b_type), ldb STRIDED(b_stride), beta, c TYPED(c_type),                          \
+#define FFMAFIX_ARGUMENTS(TYPED, STRIDED, BATCHED)                                          \
+  handle, transpose_a, transpose_b, m, n, k, alpha, a TYPED(a_type), lda STRIDED(a_stride), \
+      b TYPED(b_type), ldb STRIDED(b_stride), beta, c TYPED(c_type),                        \
       ldc STRIDED(c_stride) BATCHED(count)
 
 #define FFMAFIX_TRY_STEERED(general, STRIDED, BATCHED)                                         \
@@ -92,17 +93,17 @@ std::optional<Status> try_steered(const Library& library, Handle handle, Type in
   return *status
 
 /// `general` takes any types, and `half` is its short form for FP16.
-#define FFMAFIX_STEER(general, half, Int, STRIDED, BATCHED)                                  \
-  Status general(FFMAFIX_PARAMETERS(Int, FFMAFIX_ALSO, STRIDED, BATCHED), Compute compute,   \
-                 int algorithm) {                                                            \
-    FFMAFIX_TRY_STEERED(general, STRIDED, BATCHED);                                          \
-    return gemm(alpha, beta, compute, algorithm);                                            \
-  }                                                                                          \
-  Status half(FFMAFIX_PARAMETERS(Int, FFMAFIX_NOTHING, STRIDED, BATCHED)) {                  \
-    const Type a_type = Type::f16, b_type = Type::f16, c_type = Type::f16;                   \
-    const Compute compute = Compute::f16;                                                    \
-    FFMAFIX_TRY_STEERED(general, STRIDED, BATCHED);                                          \
-    return library.call(__func__, FFMAFIX_ARGUMENTS(FFMAFIX_NOTHING, STRIDED, BATCHED));     \
+#define FFMAFIX_STEER(general, half, Int, STRIDED, BATCHED)                                \
+  Status general(FFMAFIX_PARAMETERS(Int, FFMAFIX_ALSO, STRIDED, BATCHED), Compute compute, \
+                 int algorithm) {                                                          \
+    FFMAFIX_TRY_STEERED(general, STRIDED, BATCHED);                                        \
+    return gemm(alpha, beta, compute, algorithm);                                          \
+  }                                                                                        \
+  Status half(FFMAFIX_PARAMETERS(Int, FFMAFIX_NOTHING, STRIDED, BATCHED)) {                \
+    const Type a_type = Type::f16, b_type = Type::f16, c_type = Type::f16;                 \
+    const Compute compute = Compute::f16;                                                  \
+    FFMAFIX_TRY_STEERED(general, STRIDED, BATCHED);                                        \
+    return library.call(__func__, FFMAFIX_ARGUMENTS(FFMAFIX_NOTHING, STRIDED, BATCHED));   \
   }
 
 /// `single` takes any types, and sums in FP32.
@@ -120,9 +121,12 @@ extern "C" {
 FFMAFIX_STEER(cublasGemmEx, cublasHgemm, int, FFMAFIX_NOTHING, FFMAFIX_NOTHING)
 FFMAFIX_STEER(cublasGemmEx_64, cublasHgemm_64, std::int64_t, FFMAFIX_NOTHING, FFMAFIX_NOTHING)
 FFMAFIX_STEER(cublasGemmBatchedEx, cublasHgemmBatched, int, FFMAFIX_NOTHING, FFMAFIX_ALSO)
-FFMAFIX_STEER(cublasGemmBatchedEx_64, cublasHgemmBatched_64, std::int64_t, FFMAFIX_NOTHING, FFMAFIX_ALSO)
-FFMAFIX_STEER(cublasGemmStridedBatchedEx, cublasHgemmStridedBatched, int, FFMAFIX_ALSO, FFMAFIX_ALSO)
-FFMAFIX_STEER(cublasGemmStridedBatchedEx_64, cublasHgemmStridedBatched_64, std::int64_t, FFMAFIX_ALSO, FFMAFIX_ALSO)
+FFMAFIX_STEER(cublasGemmBatchedEx_64, cublasHgemmBatched_64, std::int64_t, FFMAFIX_NOTHING,
+              FFMAFIX_ALSO)
+FFMAFIX_STEER(cublasGemmStridedBatchedEx, cublasHgemmStridedBatched, int, FFMAFIX_ALSO,
+              FFMAFIX_ALSO)
+FFMAFIX_STEER(cublasGemmStridedBatchedEx_64, cublasHgemmStridedBatched_64, std::int64_t,
+              FFMAFIX_ALSO, FFMAFIX_ALSO)
 FFMAFIX_STEER_SINGLE(cublasSgemmEx, cublasGemmEx, int)
 FFMAFIX_STEER_SINGLE(cublasSgemmEx_64, cublasGemmEx_64, std::int64_t)
 

@@ -45,7 +45,8 @@ Status cublasLtMatmulAlgoGetHeuristic(Object handle, Object operation, Object a,
                                       Suggestion* suggestions, int* count) {
   const Library library(__func__, __builtin_return_address(0));
   const auto ask = [&, name = __func__] {
-    return library.call(name, handle, operation, a, b, c, d, preference, wanted, suggestions, count);
+    return library.call(name, handle, operation, a, b, c, d, preference, wanted, suggestions,
+                        count);
   };
   if (count == nullptr || !is_wanted()) return ask();
   // Threads may share a preference, and it has our mask for a moment.
@@ -84,8 +85,9 @@ Status cublasLtMatmul(Object handle, Object operation, const void* alpha, const 
     set(library, preference, attribute++, alignment_of(matrix));
   Suggestion suggestion{};
   int count = 0;
-  const Status asked = library.call("cublasLtMatmulAlgoGetHeuristic", handle, operation, a_layout,
-                                    b_layout, c_layout, d_layout, preference, 1, &suggestion, &count);
+  const Status asked =
+      library.call("cublasLtMatmulAlgoGetHeuristic", handle, operation, a_layout, b_layout,
+                   c_layout, d_layout, preference, 1, &suggestion, &count);
   library.call("cublasLtMatmulPreferenceDestroy", preference);
   if (asked != Status::success || count == 0) return multiply(nullptr);
   const Status status = multiply(&suggestion);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "rewriter/analysis/sensitivity.hpp"
 #include "rewriter/rules/fragment/fragment.hpp"
@@ -39,10 +40,8 @@ class Plan {
   const ir::Function& function;
   const Mode mode;
   const analysis::Sensitivity sensitive;
-  /// What other rules replace, so that no fragment should have it.
-  struct {
-    bool ffma = false, dp4a = false;
-  } avoided;
+  /// The instructions that the rules replace, by the registry's names. No fragment should have one.
+  std::set<std::string_view> avoided;
 
   /// None of its instructions may be covered yet.
   void add(Replacement replacement);

@@ -41,7 +41,8 @@ Sums saturated(Fragment& f, const Sums& addends, const Sums& sums) {
 
 }  // namespace
 
-void multiply_integers(Fragment& f, const isa::MatrixProduct& product, bool avoids_dp4a) {
+void multiply_integers(Fragment& f, const isa::MatrixProduct& product, const Plan& plan) {
+  const bool avoids_dp4a = plan.avoided.contains("DP4A");
   const Signedness signedness{product.a_is_signed, product.b_is_signed};
   const isa::Mnemonic dp4a = isa::Mnemonic("IDP.4A")
                                  .with(signedness.a ? isa::Modifiers("S8") : isa::Modifiers("U8"))

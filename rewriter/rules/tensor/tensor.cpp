@@ -19,9 +19,9 @@ void replace_products(Plan& plan, bool (*matches)(isa::Word), Fidelity fidelity)
       const isa::MatrixProduct product = *isa::decode_matrix_product(instruction.word);
       Fragment f(plan.function.arch);
       if (product.factors == isa::Factors::bytes) {
-        multiply_integers(f, product, plan.avoided.dp4a);
+        multiply_integers(f, product, plan);
       } else {
-        multiply_floats(f, product, plan.avoided.ffma);
+        multiply_floats(f, product, plan.avoided.contains("FFMA"));
       }
       plan.add({*instruction.origin, std::move(f), fidelity});
     }

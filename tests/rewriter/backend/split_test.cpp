@@ -187,7 +187,9 @@ TEST(ReplaceDp4a, WidensARepeatedOperandOnceAndSpreadsSourcesOverTheBanks) {
   must(apply_rules(function));
   const Lines lines = listing(function);
   EXPECT_EQ(Lines(lines.begin() + 1, lines.begin() + 7),
-            (Lines{ "PRMT R9, R3, 0x4140, RZ", "PRMT R11, R3, 0x4342, RZ", "IDP.2A.LO.U16.S8 R4, R9, R2, R4", "IDP.2A.LO.U16.S8 R8, R9, R6, R5", "IDP.2A.HI.U16.S8 R4, R11, R2, R4", "IDP.2A.HI.U16.S8 R5, R11, R6, R8" }));
+            (Lines{"PRMT R9, R3, 0x4140, RZ", "PRMT R11, R3, 0x4342, RZ",
+                   "IDP.2A.LO.U16.S8 R4, R9, R2, R4", "IDP.2A.LO.U16.S8 R8, R9, R6, R5",
+                   "IDP.2A.HI.U16.S8 R4, R11, R2, R4", "IDP.2A.HI.U16.S8 R5, R11, R6, R8"}));
 }
 
 /// The PRMTs that the DP4As of `text` need.

@@ -5,6 +5,8 @@
 #include <random>
 
 #include "rewriter/cubin/attributes.hpp"
+#include "rewriter/ir/lift.hpp"
+#include "rewriter/promises.hpp"
 #include "tests/rewriter/nop_insertion.hpp"
 #include "tests/support/compile.hpp"
 #include "tests/support/must.hpp"
@@ -66,6 +68,20 @@ TEST_F(Translate, TellsSensitiveIdiomsFromOrdinaryArithmetic) {
     EXPECT_GT(std::ranges::count(kernel.sensitive, idiom.reason, &SensitiveFfma::reason), 0)
         << idiom.name;
   }
+}
+
+TEST_F(Translate, WithoutCheapFormsEveryFfmaOfAnIdiomIsSensitive) {
+  const Source source{"idioms", "__global__ void k(float* x) { x[0] = expf(x[1]) / sinf(x[2]); }"};
+  const ir::Module module =
+      must(ir::index_module(must(cubin::read(compile(source))), isa::Arch::sm_80));
+  const ir::Function function = must(ir::lift(module, module.code.begin()->second));
+  FfmaNeeds needs = needs_of(function, Mode::safe);
+  const std::vector<rules::Region> idioms = needs.idioms;
+  ASSERT_FALSE(idioms.empty());
+  do_without_cheap_forms(function, Mode::safe, needs);
+  EXPECT_TRUE(needs.idioms.empty());
+  for (const rules::Region& idiom : idioms)
+    EXPECT_EQ(needs.sensitive.contains(*idiom.site->origin), isa::is_ffma(idiom.site->word));
 }
 
 TEST_F(Translate, TakesEveryFfmaOfADebugBuildForSensitive) {

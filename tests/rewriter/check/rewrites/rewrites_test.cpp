@@ -3,8 +3,8 @@
 
 #include "rewriter/check/check.hpp"
 #include "rewriter/isa/decode.hpp"
-#include "rewriter/support/file.hpp"
 #include "rewriter/promises.hpp"
+#include "rewriter/support/file.hpp"
 #include "tests/rewriter/check/rewrites/faults.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"
@@ -26,7 +26,8 @@ void expect_accepted(ByteView original, Mode mode, const std::string& name) {
   const Result<Translation> translation =
       translate(original, {.mode = mode, .rules = {Rule::ffma, Rule::dp4a}});
   ASSERT_TRUE(translation) << describe(translation.error());
-  const auto summary = verify(original, translation->cubin, 1, must(promises_of(std::nullopt, original)));
+  const auto summary =
+      verify(original, translation->cubin, 1, must(promises_of(std::nullopt, original)));
   ASSERT_TRUE(summary) << describe(summary.error());
   unsigned replaced = 0;
   for (const KernelReport& kernel : translation->report.kernels)
