@@ -44,7 +44,8 @@ Status cublasLtMatmulAlgoGetHeuristic(Object handle, Object operation, Object a,
                                       Object d, Object preference, int wanted,
                                       Suggestion* suggestions, int* count) {
   const Library library(__func__, __builtin_return_address(0));
-  const auto ask = [&, name = __func__] {
+  const char* const name = __func__;
+  const auto ask = [&] {
     return library.call(name, handle, operation, a, b, c, d, preference, wanted, suggestions,
                         count);
   };
@@ -70,7 +71,8 @@ Status cublasLtMatmul(Object handle, Object operation, const void* alpha, const 
                       const void* algorithm, void* workspace, std::size_t workspace_size,
                       Object stream) {
   const Library library(__func__, __builtin_return_address(0));
-  const auto multiply = [&, name = __func__](const void* chosen) {
+  const char* const name = __func__;
+  const auto multiply = [&](const void* chosen) {
     return library.call(name, handle, operation, alpha, a, a_layout, b, b_layout, beta, c, c_layout,
                         d, d_layout, chosen, workspace, workspace_size, stream);
   };
