@@ -10,8 +10,6 @@
 namespace ffmafix {
 namespace {
 
-bool spares_sensitive(Mode mode) { return mode == Mode::safe || mode == Mode::throttled; }
-
 analysis::Sensitivity kept_before(const ir::Function& function) {
   analysis::Sensitivity sensitive;
   for (const ir::Block& block : function.blocks) {

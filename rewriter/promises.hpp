@@ -9,6 +9,8 @@
 /// What each mode promises, in the terms to which the check holds a rewrite.
 namespace ffmafix {
 
+constexpr bool spares_sensitive(Mode mode) { return mode == Mode::safe || mode == Mode::throttled; }
+
 /// What the FFMAs of one function need, in stock code or in an earlier rewrite.
 struct FfmaNeeds {
   /// Those that `safe` and `throttled` may not split. Empty in mode `exact`.

@@ -43,7 +43,6 @@ KernelReport report_as_is(isa::Arch arch, const cubin::Section& section,
 
 /// Reports what the plan makes of each FFMA. Returns what is lost by that.
 Loss report_ffmas(const rules::Plan& plan, KernelReport& report) {
-  const bool spares_sensitive = plan.mode == Mode::safe || plan.mode == Mode::throttled;
   Loss loss = Loss::none;
   for (const ir::Block& block : plan.function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
@@ -53,8 +52,9 @@ Loss report_ffmas(const rules::Plan& plan, KernelReport& report) {
       const rules::Replacement* replacement = plan.covering(origin);
       if (replacement == nullptr) continue;
       const rules::Fidelity fidelity = replacement->fidelity;
-      const bool is_exact = fidelity == rules::Fidelity::same_bits &&
-                            (plan.mode == Mode::exact || (is_sensitive && spares_sensitive));
+      const bool is_exact =
+          fidelity == rules::Fidelity::same_bits &&
+          (plan.mode == Mode::exact || (is_sensitive && spares_sensitive(plan.mode)));
       ++(is_exact ? report.ffma_exact : report.ffma_split);
       if (fidelity == rules::Fidelity::same_bits) continue;
       const bool loses_accuracy = is_sensitive && fidelity == rules::Fidelity::rounded_twice;
@@ -81,7 +81,7 @@ void report_sensitive(const rules::Plan& plan, KernelReport& report) {
 
 FfmaNeeds find_needs(const ir::Function& function, const Job& job, KernelReport& report) {
   if (!job.rules.has(Rule::ffma)) return {};
-  if (job.mode == Mode::exact || job.mode == Mode::split) return needs_of(function, job.mode);
+  if (!spares_sensitive(job.mode)) return needs_of(function, job.mode);
   const auto written = job.written->offsets.find(function.name);
   if (written == job.written->offsets.end()) return needs_of(function, job.mode);
   FfmaNeeds needs = needs_of(function, job.mode, written->second);

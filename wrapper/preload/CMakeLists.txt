@@ -13,12 +13,4 @@ set_property(TARGET ffmafix_preload PROPERTY LINK_DEPENDS "${CMAKE_CURRENT_SOURC
 set_source_files_properties(runtime/dlfcn.cpp symbols.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 set_source_files_properties(runtime/own_fmt.cpp PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
 
-# A preloaded libstdc++ would take the place of a newer one that the program brings along.
-include(CheckLinkerFlag)
-check_linker_flag(CXX "-static-libstdc++;-static-libgcc" FFMAFIX_HAS_STATIC_RUNTIME)
-if(FFMAFIX_HAS_STATIC_RUNTIME AND NOT FFMAFIX_SANITIZE)
-  target_link_options(ffmafix_preload PRIVATE -static-libstdc++ -static-libgcc)
-endif()
-
-# `ffmafix run` looks for it in lib/ beside its own bin/, whatever the platform calls that folder.
-install(TARGETS ffmafix_preload LIBRARY DESTINATION lib)
+ffmafix_preloaded(ffmafix_preload)

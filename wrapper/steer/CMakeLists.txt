@@ -8,10 +8,4 @@ set_source_files_properties(../preload/runtime/own_fmt.cpp PROPERTIES COMPILE_OP
 target_link_libraries(ffmafix_steer PRIVATE ffmafix_wrapper_cuda ${CMAKE_DL_LIBS})
 target_link_options(ffmafix_steer PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:--gc-sections)
 
-include(CheckLinkerFlag)
-check_linker_flag(CXX "-static-libstdc++;-static-libgcc" FFMAFIX_HAS_STATIC_RUNTIME)
-if(FFMAFIX_HAS_STATIC_RUNTIME AND NOT FFMAFIX_SANITIZE)
-  target_link_options(ffmafix_steer PRIVATE -static-libstdc++ -static-libgcc)
-endif()
-
-install(TARGETS ffmafix_steer LIBRARY DESTINATION lib)
+ffmafix_preloaded(ffmafix_steer)

@@ -9,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -110,12 +111,16 @@ def within_rounding(ours, stock):
     return f"error {error:.1e}, stock's {stock_error:.1e}"
 
 
-def no_ffma(ours, stock):
+def none_executed(what, ours, stock):
     before = sum(count for _, count in stock.result())
-    assert before > 0, "stock executes no FFMA either, so this proves nothing"
+    assert before > 0, f"stock executes no {what} either, so this proves nothing"
     guilty = {kernel[:80]: count for kernel, count in ours.result() if count != 0}
-    assert not guilty, f"executed FFMA: {guilty}"
-    return f"0 FFMA in {len(ours.result())} launches; stock executes {before}"
+    assert not guilty, f"executed {what}: {guilty}"
+    return f"0 {what} in {len(ours.result())} launches; stock executes {before}"
+
+
+no_ffma = partial(none_executed, "FFMA")
+no_tensor_instruction = partial(none_executed, "tensor instructions")
 
 
 def within_stocks_error(ours, stock):
@@ -123,11 +128,3 @@ def within_stocks_error(ours, stock):
     error, stock_error = (worst_error(job.result(), stock.result()) for job in (ours, stock))
     assert error <= 1.1 * stock_error, f"error {error:.2e}, stock's {stock_error:.2e}"
     return f"error {error:.2e}, stock's {stock_error:.2e}"
-
-
-def no_tensor_instruction(ours, stock):
-    before = sum(count for _, count in stock.result())
-    assert before > 0, "stock executes none either, so this proves nothing"
-    guilty = {kernel[:80]: count for kernel, count in ours.result() if count != 0}
-    assert not guilty, f"executed: {guilty}"
-    return f"none in {len(ours.result())} launches; stock executes {before}"
